@@ -1,0 +1,1 @@
+"""Real-time hand and object tracking from RGB-D frames."""

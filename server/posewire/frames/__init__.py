@@ -1,0 +1,1 @@
+"""The Frame type, image decoding and depth-to-colour registration."""

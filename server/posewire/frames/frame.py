@@ -1,0 +1,93 @@
+"""What a camera rig captured at one moment."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from posewire.compiled import Array
+from posewire.errors import InputError
+from posewire.geometry.camera import Camera
+from posewire.geometry.rigid import invert, is_rigid
+
+
+@dataclass(frozen=True)
+class Image:
+    """RGB bytes (height × width × 3), top row first and not mirrored. An absent pose is unknown, not identity."""
+
+    pixels: Array
+    camera: Camera
+    time_ns: int
+    rig_from_camera: Array | None = None
+    world_from_camera: Array | None = None
+
+    def __post_init__(self) -> None:
+        self._check_pixels()
+        for name in ("rig_from_camera", "world_from_camera"):
+            if (pose := getattr(self, name)) is not None:
+                object.__setattr__(self, name, pose := np.array(pose, float, order="C"))
+                if not is_rigid(pose):
+                    raise InputError(f"{name} is not a rigid 4×4 transform")
+
+    def _check_pixels(self) -> None:
+        self._require((self.camera.height, self.camera.width, 3), ("uint8",))
+
+    def _require(self, shape: tuple[int, ...], types: tuple[str, ...]) -> None:
+        if self.pixels.shape != shape or self.pixels.dtype not in types:
+            actual = f"{self.pixels.dtype} {self.pixels.shape}"
+            raise InputError(f"pixels are {actual}, but the camera needs {' or '.join(types)} {shape}")
+
+
+@dataclass(frozen=True)
+class DepthImage(Image):
+    """uint16 or float32 readings (height × width), where zero, NaN and infinity mean no reading."""
+
+    metres_per_unit: float = 1.0
+    aligned: bool = False  # seen from the colour camera's position and orientation
+    radial: bool = False  # distance along the ray, where the default is z
+    hands_removed: bool = False
+
+    def _check_pixels(self) -> None:
+        self._require((self.camera.height, self.camera.width), ("uint16", "float32"))
+        largest = 0.1 if self.pixels.dtype == np.uint16 else math.inf
+        if not 0 < self.metres_per_unit < largest:
+            raise InputError(f"metres_per_unit is {self.metres_per_unit:g}; for millimetres give 0.001")
+
+
+@dataclass(frozen=True)
+class Frame:
+    sequence: int
+    color: Image | None = None
+    depth: DepthImage | None = None
+    world_epoch: int = 0  # changes when the device recentres its world frame
+
+    def __post_init__(self) -> None:
+        if self.color is None and self.depth is None:
+            raise InputError("color and depth are both absent; a frame needs at least one")
+        self.main_from_depth()
+
+    @property
+    def main(self) -> Image:
+        """The image whose camera and time the poses refer to: colour if there is any."""
+        image = self.color or self.depth
+        assert image is not None
+        return image
+
+    def main_from_depth(self) -> Array | None:
+        """Where the depth camera was, or None if it shares the main image's viewpoint."""
+        color, depth = self.color, self.depth
+        if color is None or depth is None or depth.aligned:
+            return None
+        if color.world_from_camera is not None and depth.world_from_camera is not None:
+            return invert(color.world_from_camera) @ depth.world_from_camera
+        if color.rig_from_camera is not None and depth.rig_from_camera is not None:
+            return invert(color.rig_from_camera) @ depth.rig_from_camera
+        raise InputError(
+            "depth has no pose relative to color: mark it as aligned, or give both images rig_from_camera "
+            "or world_from_camera"
+        )
+
+    def without(self, color: bool = False, depth: bool = False) -> "Frame":
+        if not color and not depth:
+            return self
+        return replace(self, color=None if color else self.color, depth=None if depth else self.depth)

@@ -1,0 +1,74 @@
+"""Moving a depth image to another viewpoint and lens, through a z-buffer."""
+
+import math
+
+import numpy as np
+
+from posewire.compiled import Array, kernel
+from posewire.frames.frame import DepthImage
+from posewire.geometry.camera import Camera, pixel_rays
+from posewire.geometry.vectors import Pinhole, move, project
+
+MAX_RANGE_M = 20.0
+SAME_SURFACE = 0.02  # readings closer together than this share of their range are averaged
+
+
+def in_metres(depth: DepthImage) -> Array:
+    """z in metres as float32, with 0 for no reading."""
+    metres = np.multiply(depth.pixels, np.float32(depth.metres_per_unit), dtype=np.float32, order="C")
+    if depth.pixels.dtype != np.uint16:
+        metres[~((metres > 0) & (metres < MAX_RANGE_M))] = 0
+    if depth.radial:
+        _radial_to_z(metres, pixel_rays(depth.camera))
+    return metres
+
+
+def register(depth: DepthImage, main_from_depth: Array | None, main: Camera) -> tuple[Array, Camera]:
+    """Depth as the rectified main camera would see it, and that image's camera.
+
+    Only the main field of view is filled, and no finer than the sensor measured it: coarse depth stays cheap
+    beside a large colour image.
+    """
+    metres = in_metres(depth)
+    if main_from_depth is None and depth.camera.is_pinhole:
+        return metres, depth.camera
+    scale = min(1.0, max(depth.camera.fx / main.fx, depth.camera.fy / main.fy))
+    camera = main.rectified(max(8, round(main.width * scale)), max(8, round(main.height * scale)))
+    registered = np.zeros((camera.height, camera.width), np.float32)
+    pose = np.eye(4) if main_from_depth is None else main_from_depth
+    _splat(metres, pixel_rays(depth.camera), pose, camera.pinhole, registered)
+    return registered, camera
+
+
+@kernel
+def _radial_to_z(metres: Array, rays: Array) -> None:
+    for y in range(metres.shape[0]):
+        for x in range(metres.shape[1]):
+            metres[y, x] /= math.sqrt(1.0 + rays[y, x, 0] ** 2 + rays[y, x, 1] ** 2)
+
+
+@kernel
+def _splat(metres: Array, rays: Array, main_from_depth: Array, pinhole: Pinhole, registered: Array) -> None:
+    """Each reading covers the pixel centres under its own footprint; the nearest surface wins."""
+    height, width = metres.shape
+    for y in range(height):
+        other_y = y + 1 if y + 1 < height else y - 1
+        for x in range(width):
+            z = metres[y, x] * 1.0
+            if z <= 0:
+                continue
+            point = move(main_from_depth, (rays[y, x, 0] * z, rays[y, x, 1] * z, z))
+            u, v = project(pinhole, point)
+            if not (-4 < u < registered.shape[1] + 4 and -4 < v < registered.shape[0] + 4):
+                continue
+            other_x = x + 1 if x + 1 < width else x - 1
+            spacing = max(abs(rays[y, other_x, 0] - rays[y, x, 0]), abs(rays[other_y, x, 1] - rays[y, x, 1]))
+            # A little over half a pixel, so that rotation and stretching leave no cracks.
+            reach = min(4.0, 0.62 * spacing * pinhole[0] * z / point[2])
+            for row in range(max(0, math.ceil(v - reach)), min(registered.shape[0], math.floor(v + reach) + 1)):
+                for at in range(max(0, math.ceil(u - reach)), min(registered.shape[1], math.floor(u + reach) + 1)):
+                    held = registered[row, at]
+                    if abs(held - point[2]) < SAME_SURFACE * point[2]:
+                        registered[row, at] = (held + point[2]) / 2
+                    elif held == 0 or point[2] < held:
+                        registered[row, at] = point[2]

@@ -1,0 +1,91 @@
+"""A frame as the trackers want it: undistorted, in metres, and seen from one viewpoint."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from posewire.compiled import Array, kernel
+from posewire.frames.frame import Frame
+from posewire.frames.registration import register
+from posewire.geometry.camera import Camera, rectifying_maps
+from posewire.geometry.vectors import Pinhole, Vector, project, unproject
+
+THUMBNAIL_WIDTH_PX = 64
+
+
+class Pixels(NamedTuple):
+    """What compiled code reads. An absent image has no rows."""
+
+    rgb: Array
+    depth: Array
+    pinhole: Pinhole
+    depth_pinhole: Pinhole
+    size: tuple[int, int]  # of the main image
+
+
+@dataclass(frozen=True)
+class View:
+    """Work is done on first use, so depth that no tracker asks for is never registered."""
+
+    frame: Frame
+
+    @cached_property
+    def camera(self) -> Camera:
+        return self.frame.main.camera.rectified()
+
+    @cached_property
+    def rgb(self) -> Array:
+        color = self.frame.color
+        if color is None:
+            return np.zeros((0, 0, 3), np.uint8)
+        if color.camera.is_pinhole:
+            return np.require(color.pixels, requirements=["C", "W"])
+        return cv2.remap(color.pixels, *rectifying_maps(color.camera), cv2.INTER_LINEAR)
+
+    @cached_property
+    def pixels(self) -> Pixels:
+        if self.frame.depth is None:
+            return self.color_pixels
+        depth, camera = register(self.frame.depth, self.frame.main_from_depth(), self.camera)
+        return self.color_pixels._replace(depth=depth, depth_pinhole=camera.pinhole)
+
+    @cached_property
+    def color_pixels(self) -> Pixels:
+        pinhole, size = self.camera.pinhole, (int(self.camera.width), int(self.camera.height))
+        return Pixels(self.rgb, np.zeros((0, 0), np.float32), pinhole, pinhole, size)
+
+    @property
+    def depth_age_s(self) -> float:
+        """How far apart the two images were captured."""
+        return abs(self.frame.main.time_ns - self.frame.depth.time_ns) * 1e-9 if self.frame.depth else 0.0
+
+    @cached_property
+    def thumbnail(self) -> Array:
+        """A tiny copy of the main image as three bytes a pixel, for noticing change."""
+        size = (THUMBNAIL_WIDTH_PX, max(1, min(256, THUMBNAIL_WIDTH_PX * self.camera.height // self.camera.width)))
+        source = self.rgb if self.frame.color else self.pixels.depth
+        sampled = cv2.resize(source, (2 * size[0], 2 * size[1]), interpolation=cv2.INTER_LINEAR)
+        small = cv2.resize(sampled, size, interpolation=cv2.INTER_AREA)
+        return small if self.frame.color else cv2.cvtColor(cv2.convertScaleAbs(small, alpha=150), cv2.COLOR_GRAY2RGB)
+
+
+@kernel
+def measured_point(depth: Array, pinhole: Pinhole, towards: Vector) -> Vector:
+    """The reading on the pixel that `towards` falls on. Its z is 0 in a hole and −1 outside the image."""
+    u, v = project(pinhole, towards)
+    if not (-0.5 < u < depth.shape[1] - 0.5 and -0.5 < v < depth.shape[0] - 0.5):
+        return 0.0, 0.0, -1.0
+    x, y = int(u + 0.5), int(v + 0.5)
+    return unproject(pinhole, float(x), float(y), depth[y, x] * 1.0)
+
+
+@kernel
+def color_at(rgb: Array, u: float, v: float) -> Vector:
+    """The nearest pixel's colour, or negative values outside the image."""
+    if not (-0.5 < u < rgb.shape[1] - 0.5 and -0.5 < v < rgb.shape[0] - 0.5):
+        return -1.0, -1.0, -1.0
+    x, y = int(u + 0.5), int(v + 0.5)
+    return rgb[y, x, 0] * 1.0, rgb[y, x, 1] * 1.0, rgb[y, x, 2] * 1.0

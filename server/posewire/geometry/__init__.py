@@ -1,0 +1,1 @@
+"""Rigid transforms, lens models, meshes and the rasteriser."""

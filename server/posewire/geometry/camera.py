@@ -1,0 +1,144 @@
+"""Lens models: which ray each pixel sees, and which pixel sees each ray."""
+
+import math
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from posewire.compiled import Array
+from posewire.errors import InputError
+from posewire.geometry.vectors import Pinhole
+
+MAX_SIDE_PX = 4096
+MAX_RAY_TABLE_SIDE = 129
+FOCAL_RANGE = (0.05, 50.0)  # in image widths: fields of view from 169° down to 1°
+
+
+class Lens(Enum):
+    PINHOLE = "pinhole"
+    BROWN_CONRADY = "brown_conrady"
+    FISHEYE = "fisheye"
+    RAY_TABLE = "ray_table"
+
+
+_COEFFICIENT_COUNTS = {Lens.PINHOLE: (0,), Lens.BROWN_CONRADY: (4, 5, 8), Lens.FISHEYE: (4,), Lens.RAY_TABLE: (0,)}
+
+
+@dataclass(frozen=True)
+class Camera:
+    """Intrinsics in pixels, with OpenCV's distortion coefficients. Hashable, so that tables can be cached."""
+
+    width: int
+    height: int
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    lens: Lens = Lens.PINHOLE
+    distortion: tuple[float, ...] = ()
+    ray_table: bytes = field(default=b"", repr=False)
+    ray_table_columns: int = 0
+
+    def __post_init__(self) -> None:
+        check_size(self.width, self.height)
+        for name, focal in (("fx", self.fx), ("fy", self.fy)):
+            if not FOCAL_RANGE[0] <= focal / self.width <= FOCAL_RANGE[1]:
+                raise InputError(f"{name} is {focal:g}; give the focal length in pixels")
+        for name, centre, side in (("cx", self.cx, self.width), ("cy", self.cy, self.height)):
+            if not -side <= centre <= 2 * side:
+                raise InputError(f"{name} is {centre:g}; give the principal point in pixels")
+        counts = _COEFFICIENT_COUNTS[self.lens]
+        if len(self.distortion) not in counts or not all(map(math.isfinite, self.distortion)):
+            raise InputError(f"distortion needs {' or '.join(map(str, counts))} finite numbers for {self.lens.value}")
+
+    @classmethod
+    def from_field_of_view(cls, width: int, height: int, degrees: float) -> "Camera":
+        """A pinhole camera that spans `degrees` along its longer side."""
+        focal = max(width, height) / 2 / math.tan(math.radians(degrees) / 2)
+        return cls(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2)
+
+    @classmethod
+    def from_ray_table(cls, width: int, height: int, table: Array) -> "Camera":
+        """`table` holds (x/z, y/z) on an even grid whose corners are the image's corner pixels."""
+        rows, columns = table.shape[:2]
+        if not (min(rows, columns) >= 2 and max(rows, columns) <= MAX_RAY_TABLE_SIDE and np.isfinite(table).all()):
+            raise InputError(f"ray_table must be finite, with 2 to {MAX_RAY_TABLE_SIDE} rows and columns")
+        # The nearest pinhole, from the cell in the middle.
+        i, j = (rows - 1) // 2, (columns - 1) // 2
+        cell = np.array([(width - 1) / (columns - 1), (height - 1) / (rows - 1)])
+        slope = table[i + 1, j + 1].astype(float) - table[i, j]
+        if not (slope > 0).all():
+            raise InputError("ray_table must have x growing to the right and y growing downwards")
+        focal = cell / slope
+        centre = cell * (j, i) - focal * table[i, j]
+        packed = table.astype("<f4").tobytes()
+        return cls(width, height, focal[0], focal[1], centre[0], centre[1], Lens.RAY_TABLE, (), packed, columns)
+
+    @property
+    def pinhole(self) -> Pinhole:
+        return float(self.fx), float(self.fy), float(self.cx), float(self.cy)
+
+    @property
+    def matrix(self) -> Array:
+        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]], float)
+
+    @property
+    def is_pinhole(self) -> bool:
+        return self.lens is not Lens.RAY_TABLE and self.lens is not Lens.FISHEYE and not any(self.distortion)
+
+    @property
+    def table(self) -> Array:
+        return np.frombuffer(self.ray_table, "<f4").reshape(-1, self.ray_table_columns, 2)
+
+    def rectified(self, width: int | None = None, height: int | None = None) -> "Camera":
+        """The pinhole camera with these intrinsics, at another image size if one is given."""
+        width, height = width or self.width, height or self.height
+        x, y = width / self.width, height / self.height
+        return Camera(width, height, self.fx * x, self.fy * y, (self.cx + 0.5) * x - 0.5, (self.cy + 0.5) * y - 0.5)
+
+    def project(self, points: Array) -> Array:
+        """Pixels of points in the rectified image."""
+        return points[..., :2] / np.maximum(points[..., 2:], 1e-6) * (self.fx, self.fy) + (self.cx, self.cy)
+
+
+def check_size(width: int, height: int) -> None:
+    if not (8 <= width <= MAX_SIDE_PX and 8 <= height <= MAX_SIDE_PX):
+        raise InputError(f"width and height are {width}×{height}; each must be from 8 to {MAX_SIDE_PX}")
+
+
+def _pixel_grid(width: int, height: int) -> Array:
+    return np.stack(np.meshgrid(np.arange(width, dtype=np.float32), np.arange(height, dtype=np.float32)), axis=-1)
+
+
+@lru_cache(maxsize=8)
+def pixel_rays(camera: Camera) -> Array:
+    """(x/z, y/z) for every pixel of the raw image."""
+    grid = _pixel_grid(camera.width, camera.height)
+    if camera.is_pinhole:
+        rays = (grid - (camera.cx, camera.cy)) / (camera.fx, camera.fy)
+    elif camera.lens is Lens.RAY_TABLE:
+        cells = (np.array(camera.table.shape[1::-1]) - 1) / (camera.width - 1, camera.height - 1)
+        rays = cv2.remap(camera.table, (grid * cells).astype(np.float32), None, cv2.INTER_LINEAR)
+    else:
+        module = cv2.fisheye if camera.lens is Lens.FISHEYE else cv2
+        rays = module.undistortPoints(grid.reshape(-1, 1, 2), camera.matrix, np.array(camera.distortion))
+    return np.ascontiguousarray(rays.reshape(grid.shape), np.float32)
+
+
+@lru_cache(maxsize=8)
+def rectifying_maps(camera: Camera) -> tuple[Array, Array]:
+    """`cv2.remap` tables that turn the raw image into the one that `camera.rectified()` would see."""
+    size = (camera.width, camera.height)
+    if camera.lens is not Lens.RAY_TABLE:
+        module = cv2.fisheye if camera.lens is Lens.FISHEYE else cv2
+        distortion = np.array(camera.distortion)
+        return module.initUndistortRectifyMap(camera.matrix, distortion, np.eye(3), camera.matrix, size, cv2.CV_16SC2)
+    from scipy.interpolate import griddata  # slow to import, and only ray tables need it
+
+    rows, columns = camera.table.shape[:2]
+    pixels = _pixel_grid(columns, rows) * ((size[0] - 1) / (columns - 1), (size[1] - 1) / (rows - 1))
+    raw = griddata(camera.table.reshape(-1, 2), pixels.reshape(-1, 2), pixel_rays(camera.rectified()), fill_value=-1)
+    return cv2.convertMaps(raw.astype(np.float32), None, cv2.CV_16SC2)

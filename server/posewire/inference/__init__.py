@@ -1,0 +1,1 @@
+"""ONNX Runtime: providers and the model manifest."""

@@ -1,0 +1,102 @@
+"""ONNX Runtime sessions, on CUDA when it works and on the CPU otherwise."""
+
+import ctypes
+import logging
+import os
+import threading
+from enum import StrEnum
+from pathlib import Path
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, at import
+
+import numpy as np
+import onnxruntime
+
+from posewire.compiled import Array
+from posewire.errors import InputError, PosewireError
+from posewire.inference.manifest import SHIPPED_MODELS, read_model
+
+log = logging.getLogger(__name__)
+onnxruntime.disable_telemetry_events()
+onnxruntime.set_default_logger_severity(4)
+
+_CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
+
+
+class Provider(StrEnum):
+    AUTO = "auto"
+    CPU = "cpu"
+    CUDA = "cuda"
+
+
+class Network:
+    """One ONNX model with one input. Any number of threads may run it at once."""
+
+    def __init__(self, model: bytes, provider: Provider = Provider.CPU, name: str = "the model") -> None:
+        options = onnxruntime.SessionOptions()
+        # These networks are too small to share out; cores go to feeds and to the search.
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.enable_cpu_mem_arena = False
+        if not _has_vnni():
+            options.add_session_config_entry("session.x64quantprecision", "1")
+        try:
+            providers = [_CUDA, _CPU] if provider is Provider.CUDA else [_CPU]
+            self._session = onnxruntime.InferenceSession(model, options, providers, enable_fallback=False)
+        except Exception as error:  # ONNX Runtime's errors share no base class
+            reason = str(error).strip().splitlines()[0][:200]
+            raise InputError(f"ONNX Runtime cannot load {name} on {provider}: {reason}") from error
+        # A failed CUDA start falls back in silence, so only the session knows.
+        self.provider = Provider.CUDA if _CUDA in self._session.get_providers() else Provider.CPU
+        self.input = self._session.get_inputs()[0]
+        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+
+    def run(self, image: Array) -> list[Array]:
+        return self._session.run(None, {self.input.name: image})
+
+
+class Runtime:
+    """The networks of one model folder, each loaded once and shared by every tracker."""
+
+    def __init__(self, models: Path | None = None, provider: Provider | str = Provider.AUTO) -> None:
+        self.folder = models or SHIPPED_MODELS
+        self._networks: dict[str, Network] = {}
+        self._lock = threading.Lock()
+        self.provider = Provider.CPU
+        if provider != Provider.CPU:
+            if (problem := cuda_problem()) is None:
+                self.provider = Provider.CUDA
+            elif provider == Provider.CUDA:
+                raise PosewireError(f"CUDA was asked for, but {problem}; fix that or use --provider cpu")
+        log.info("Running networks on %s with ONNX Runtime %s", self.provider.upper(), onnxruntime.__version__)
+
+    def network(self, name: str) -> Network:
+        """The model `name`.onnx; on the CPU, `name`.int8.onnx if the folder has one."""
+        with self._lock:
+            if name not in self._networks:
+                quantised = self.provider is Provider.CPU and (self.folder / f"{name}.int8.onnx").exists()
+                filename = f"{name}.int8.onnx" if quantised else f"{name}.onnx"
+                self._networks[name] = Network(read_model(self.folder, filename), self.provider, filename)
+            return self._networks[name]
+
+
+def cuda_problem() -> str | None:
+    """Why networks cannot run on CUDA here, or None if they can."""
+    if _CUDA not in onnxruntime.get_available_providers():
+        return "this ONNX Runtime was built without it (onnxruntime-gpu has it)"
+    try:
+        ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+    except OSError:
+        return "no NVIDIA driver is installed"
+    onnxruntime.preload_dlls()
+    try:
+        network = Network(read_model(SHIPPED_MODELS, "palm_detector.onnx"), Provider.CUDA)
+        network.run(np.zeros((1, 32, 32, 3), np.float32))
+    except Exception as error:  # as above; missing cuDNN only shows at the first convolution
+        return f"it failed to start ({str(error).strip().splitlines()[0][:200]})"
+    return None if network.provider is Provider.CUDA else "it found no usable GPU, or no CUDA and cuDNN libraries"
+
+
+def _has_vnni() -> bool:
+    """Without VNNI, x86's fast int8 multiply saturates."""
+    features = np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
+    return bool(features.get("AVX512VNNI") or not features.get("SSE2"))

@@ -1,0 +1,1 @@
+"""Preparing, finding, refining and verifying rigid objects."""

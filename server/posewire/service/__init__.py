@@ -1,0 +1,1 @@
+"""Feeds, gRPC, metrics and HTTP."""
