@@ -14,6 +14,7 @@ from posewire.geometry.camera import Camera, rectifying_maps
 from posewire.geometry.vectors import Pinhole, Vector, project, unproject
 
 THUMBNAIL_WIDTH_PX = 64
+BLANK_LEVELS = 14
 
 
 class Pixels(NamedTuple):
@@ -61,6 +62,16 @@ class View:
     def depth_age_s(self) -> float:
         """How far apart the two images were captured."""
         return abs(self.frame.main.time_ns - self.frame.depth.time_ns) * 1e-9 if self.frame.depth else 0.0
+
+    @cached_property
+    def is_dark(self) -> bool:
+        """Whether colour is absent, or shows nothing."""
+        return self.frame.color is None or int(np.ptp(self.thumbnail, axis=(0, 1)).max()) < BLANK_LEVELS
+
+    @cached_property
+    def is_blank(self) -> bool:
+        """Whether neither image shows anything, as under a covered lens."""
+        return self.is_dark and not self.pixels.depth[::8, ::8].any()
 
     @cached_property
     def thumbnail(self) -> Array:

@@ -4,7 +4,6 @@ import ctypes
 import logging
 import os
 import threading
-from enum import StrEnum
 from pathlib import Path
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, at import
@@ -14,33 +13,29 @@ import onnxruntime
 
 from posewire.compiled import Array
 from posewire.errors import InputError, PosewireError
+from posewire.inference.batching import Batcher
 from posewire.inference.manifest import SHIPPED_MODELS, read_model
+from posewire.inference.provider import Provider
 
 log = logging.getLogger(__name__)
 onnxruntime.disable_telemetry_events()
 onnxruntime.set_default_logger_severity(4)
 
 _CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
-
-
-class Provider(StrEnum):
-    AUTO = "auto"
-    CPU = "cpu"
-    CUDA = "cuda"
+_CUDA_OPTIONS = {"cudnn_conv_algo_search": "HEURISTIC", "use_tf32": "1"}
 
 
 class Network:
     """One ONNX model with one input. Any number of threads may run it at once."""
 
-    def __init__(self, model: bytes, provider: Provider = Provider.CPU, name: str = "the model") -> None:
+    def __init__(self, model: bytes, provider: Provider = Provider.CPU, name: str = "the model", batched: bool = False) -> None:
         options = onnxruntime.SessionOptions()
         # These networks are too small to share out; cores go to feeds and to the search.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.enable_cpu_mem_arena = False
         if not _has_vnni():
             options.add_session_config_entry("session.x64quantprecision", "1")
         try:
-            providers = [_CUDA, _CPU] if provider is Provider.CUDA else [_CPU]
+            providers = [(_CUDA, _CUDA_OPTIONS), _CPU] if provider is Provider.CUDA else [_CPU]
             self._session = onnxruntime.InferenceSession(model, options, providers, enable_fallback=False)
         except Exception as error:  # ONNX Runtime's errors share no base class
             reason = str(error).strip().splitlines()[0][:200]
@@ -49,9 +44,19 @@ class Network:
         self.provider = Provider.CUDA if _CUDA in self._session.get_providers() else Provider.CPU
         self.input = self._session.get_inputs()[0]
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+        self._batcher = Batcher(self._run_bound) if batched and not isinstance(self.input.shape[0], int) else None
 
     def run(self, image: Array) -> list[Array]:
-        return self._session.run(None, {self.input.name: image})
+        return self._batcher(image) if self._batcher else self._session.run(None, {self.input.name: image})
+
+    def _run_bound(self, batch: Array) -> list[Array]:
+        """One copy to the device, and one back for each output."""
+        binding = self._session.io_binding()
+        binding.bind_ortvalue_input(self.input.name, onnxruntime.OrtValue.ortvalue_from_numpy(batch, str(self.provider)))
+        for output in self._session.get_outputs():
+            binding.bind_output(output.name, str(self.provider))
+        self._session.run_with_iobinding(binding)
+        return binding.copy_outputs_to_cpu()
 
 
 class Runtime:
@@ -75,7 +80,7 @@ class Runtime:
             if name not in self._networks:
                 quantised = self.provider is Provider.CPU and (self.folder / f"{name}.int8.onnx").exists()
                 filename = f"{name}.int8.onnx" if quantised else f"{name}.onnx"
-                self._networks[name] = Network(read_model(self.folder, filename), self.provider, filename)
+                self._networks[name] = Network(read_model(self.folder, filename), self.provider, filename, self.provider is Provider.CUDA)
             return self._networks[name]
 
 

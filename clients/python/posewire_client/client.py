@@ -1,0 +1,120 @@
+"""The blocking client."""
+
+import secrets
+import time
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+from posewire_client.connection import Connection
+from posewire_client.publisher import Publisher
+from posewire_client.streams import ResultStream, Subscription
+from posewire_client.v1 import frame_pb2, poses_pb2, service_pb2
+
+DEFAULT_SERVER = "127.0.0.1:50051"
+PREPARATION_TIMEOUT_S = 600.0
+
+
+class Client:
+    """Streams reconnect by themselves; other calls give up after `timeout_s` without a server.
+
+    `ca`, `cert` and `key` are PEM files and imply `tls`. `clock` is the one that frames are stamped with.
+    """
+
+    def __init__(
+        self,
+        server: str = DEFAULT_SERVER,
+        *,
+        token: str | None = None,
+        tls: bool = False,
+        ca: str | Path | None = None,
+        cert: str | Path | None = None,
+        key: str | Path | None = None,
+        clock: Callable[[], int] = time.time_ns,
+        timeout_s: float = 5.0,
+    ) -> None:
+        self._connection = Connection(server, token, tls, ca, cert, key, clock, timeout_s)
+        self._streams: weakref.WeakSet[ResultStream] = weakref.WeakSet()
+
+    def subscribe(self, feed: str, *, openxr: bool = False, mesh: bool = False) -> Subscription:
+        detail = poses_pb2.Detail(openxr_joints=openxr, hand_mesh=mesh)
+        self._streams.add(stream := Subscription(self._connection, service_pb2.SubscribeRequest(feed=feed, detail=detail)))
+        return stream
+
+    def publish(
+        self,
+        feed: str,
+        *,
+        objects: Sequence[str] | None = None,
+        max_hands: int | None = None,
+        hand_length_m: float | None = None,
+        every_frame: bool = False,
+        stills: bool = False,
+        openxr: bool = False,
+        mesh: bool = False,
+        key: str | None = None,
+    ) -> Publisher:
+        """`objects` names those to look for: None for the whole library. See FeedOptions for the rest."""
+        options = service_pb2.FeedOptions(
+            feed=feed,
+            objects=objects,
+            no_objects=objects is not None and not objects,
+            max_hands=max_hands,
+            hand_length_m=hand_length_m,
+            every_frame=every_frame,
+            stills=stills,
+            detail=poses_pb2.Detail(openxr_joints=openxr, hand_mesh=mesh),
+            publisher_key=key or secrets.token_urlsafe(16),
+        )
+        self._streams.add(stream := Publisher(self._connection, options))
+        return stream
+
+    def list_feeds(self) -> list[service_pb2.FeedInfo]:
+        return list(self._connection.call("ListFeeds", service_pb2.ListFeedsRequest(), service_pb2.ListFeedsResponse).feeds)
+
+    def add_object(
+        self,
+        name: str,
+        filename: str,
+        data: bytes,
+        *,
+        units: str | None = None,
+        companions: Mapping[str, bytes] | None = None,
+        symmetry_turns: Sequence[frame_pb2.Pose] = (),
+        symmetry_axes: Sequence[service_pb2.SymmetryAxis] = (),
+    ) -> service_pb2.ObjectInfo:
+        """`units` is m, cm, mm or in. `companions` are the materials and textures that the mesh refers to."""
+        request = service_pb2.AddObjectRequest(
+            name=name,
+            filename=filename,
+            data=data,
+            companions=companions,
+            units=f"UNITS_{(units or 'unspecified').upper()}",
+            symmetry_turns=symmetry_turns,
+            symmetry_axes=symmetry_axes,
+        )
+        return self._connection.call("AddObject", request, service_pb2.ObjectInfo, PREPARATION_TIMEOUT_S)
+
+    def list_objects(self) -> list[service_pb2.ObjectInfo]:
+        request = service_pb2.ListObjectsRequest()
+        return list(self._connection.call("ListObjects", request, service_pb2.ListObjectsResponse, PREPARATION_TIMEOUT_S).objects)
+
+    def remove_object(self, name: str) -> None:
+        request = service_pb2.RemoveObjectRequest(name=name)
+        self._connection.call("RemoveObject", request, service_pb2.RemoveObjectResponse, PREPARATION_TIMEOUT_S)
+
+    def round_trip_s(self) -> float:
+        """Raises ServerError unless the server can be reached and accepts the credentials."""
+        return self._connection.measure_clock().round_trip_s
+
+    def close(self) -> None:
+        for stream in list(self._streams):
+            stream.close()
+        self._connection.channel.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

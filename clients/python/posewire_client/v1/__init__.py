@@ -1,0 +1,1 @@
+"""Generated from proto/posewire/v1 by proto/generate.py."""

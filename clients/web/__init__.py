@@ -1,0 +1,1 @@
+"""The browser client, which the server hands out under /client/."""

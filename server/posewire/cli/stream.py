@@ -1,0 +1,63 @@
+"""posewire publish and posewire subscribe"""
+
+import itertools
+import logging
+from collections.abc import Iterable
+from typing import Annotated
+
+import typer
+
+from posewire.cli.options import Capture, Extras, Feed, Hands, InputName, Remote, check_rate, progress, with_groups
+from posewire_client.results import json_line
+
+log = logging.getLogger(__name__)
+
+
+@with_groups
+def publish(
+    name: InputName,
+    remote: Remote,
+    capture: Capture,
+    hands: Hands,
+    feed: Feed = "default",
+    fps: Annotated[float | None, typer.Option(help="By default, the input's own rate.")] = None,
+    loop: Annotated[bool, typer.Option("--loop", help="Start a file again when it ends.")] = False,
+    only: Annotated[list[str] | None, typer.Option("--object", help="Look for this object only; may be repeated.")] = None,
+    jpeg_quality: Annotated[int, typer.Option(min=1, max=100)] = 90,
+) -> None:
+    """Send a camera or a file to a server, as a live feed."""
+    from posewire.frames.messages import write_frame
+    from posewire.sources.pacing import play
+
+    check_rate(fps)
+    source, notices, sent = capture.open(name), set[str](), 0
+    with remote.connect() as client:
+        client.list_objects()  # returns once the server is warm, so that a short file is not over before then
+        publisher = client.publish(feed, objects=only or None, max_hands=hands.count, hand_length_m=hands.hand_length)
+        for frame in progress(play(source, fps, loop), "Publishing", None if loop else source.count):
+            publisher.send(write_frame(frame, jpeg_quality))
+            sent += 1
+            while poses := publisher.receive(0):
+                log_new_notices(poses.message.notices, notices)
+        publisher.flush()
+        log.info("Sent %d frames; %d more were dropped to keep up", sent - publisher.dropped, publisher.dropped)
+
+
+@with_groups
+def subscribe(
+    remote: Remote,
+    extras: Extras,
+    feed: Feed = "default",
+    count: Annotated[int | None, typer.Option(min=1, help="Stop after this many results.")] = None,
+) -> None:
+    """Print a feed's poses as JSON Lines."""
+    with remote.connect() as client:
+        for poses in itertools.islice(client.subscribe(feed, openxr=extras.openxr, mesh=extras.hand_mesh), count):
+            print(json_line(poses.message), flush=True)
+
+
+def log_new_notices(notices: Iterable[str], seen: set[str]) -> None:
+    for notice in notices:
+        if notice not in seen:
+            seen.add(notice)
+            log.warning("%s", notice)

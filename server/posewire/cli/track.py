@@ -1,0 +1,182 @@
+"""posewire track and posewire record"""
+
+import contextlib
+import dataclasses
+import itertools
+import secrets
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from posewire.cli.options import Capture, Extras, Hands, InputName, Remote, progress, with_groups
+from posewire.cli.stream import log_new_notices
+from posewire.errors import InputError, PosewireError
+from posewire.inference.provider import Provider
+from posewire.threads import read_ahead
+from posewire_client import Poses
+from posewire_client.results import json_line
+from posewire_client.v1 import poses_pb2, service_pb2
+
+if TYPE_CHECKING:
+    from posewire.frames.frame import Frame
+    from posewire.sources.inputs import Source
+
+Track = Callable[["Frame"], poses_pb2.Poses]
+Catalogue = dict[str, service_pb2.ObjectInfo]
+Frames = Annotated[int | None, typer.Option(min=1, help="Stop after this many frames.")]
+
+
+@dataclasses.dataclass(frozen=True)
+class Tracking:
+    objects: Annotated[list[Path], "A mesh or a folder of meshes; may be repeated."] = dataclasses.field(default_factory=list)
+    units: Annotated[str | None, "Of those meshes: m, cm, mm or in."] = None
+    stills: Annotated[bool, "Treat each frame as unrelated to the last."] = False
+    threads: Annotated[int | None, "1 keeps all work on one core."] = None
+    models: Annotated[Path | None, "Another folder of ONNX models."] = None
+    provider: Annotated[Provider, "Where networks run."] = Provider.AUTO
+    detector: Annotated[str | None, "Your own YOLO-style ONNX detector, or 'none'."] = None
+    detector_class: Annotated[list[str], "CLASS=OBJECT, for that detector."] = dataclasses.field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if self.threads is not None and self.threads < 1:
+            raise InputError("--threads must be at least 1")
+
+    def frames(self, source: "Source", limit: int | None, description: str) -> Iterator["Frame"]:
+        frames: Iterable[Frame] = itertools.islice(source, limit)
+        return progress(frames if self.threads == 1 or source.live else read_ahead(frames), description, limit or source.count)
+
+
+@with_groups
+def track(
+    name: InputName,
+    out: Annotated[Path, typer.Option(help="The JSON Lines file to write, or - for standard output.")],
+    tracking: Tracking,
+    hands: Hands,
+    capture: Capture,
+    extras: Extras,
+    remote: Remote,
+    overlay: Annotated[Path | None, typer.Option(help="Also draw the result into this MP4.")] = None,
+    frames: Frames = None,
+) -> None:
+    """Track every frame of an input, here or on a --server."""
+    source, notices = capture.open(name), set[str]()
+    if any(path and path.resolve() == Path(name).resolve() for path in (out, overlay)):
+        raise InputError(f"{name} is the input, and would be overwritten; choose another name for the output")
+    with _tracker(source, tracking, hands, extras, remote) as (update, catalogue), contextlib.ExitStack() as stack:
+        lines = sys.stdout if str(out) == "-" else stack.enter_context(out.open("w", buffering=1))
+        draw = stack.enter_context(_overlay(overlay, catalogue)) if overlay else None
+        for frame in tracking.frames(source, frames, "Tracking"):
+            poses = update(frame)
+            print(json_line(poses), file=lines)
+            log_new_notices(poses.notices, notices)
+            if draw:
+                draw(frame, poses)
+
+
+@with_groups
+def record(
+    name: InputName,
+    out: Annotated[Path, typer.Option(help="The MCAP file to create.")],
+    tracking: Tracking,
+    hands: Hands,
+    capture: Capture,
+    extras: Extras,
+    remote: Remote,
+    lossless: Annotated[bool, typer.Option("--lossless", help="Store colour raw, and not as JPEG.")] = False,
+    frames: Frames = None,
+) -> None:
+    """Write an input's frames and their poses to MCAP, until it ends or Ctrl-C."""
+    from posewire.frames.messages import read_frame, write_frame
+    from posewire.sources.recording import Recorder
+
+    source = capture.open(name)
+    if out.suffix.lower() != ".mcap":
+        raise InputError(f"{out} must end in .mcap, so that it can be given as an INPUT")
+    with _tracker(source, tracking, hands, extras, remote) as (update, _), Recorder(out) as recorder:
+        with contextlib.suppress(KeyboardInterrupt):
+            for frame in tracking.frames(source, frames, "Recording"):
+                message = write_frame(frame, None if lossless else 95)
+                stored = read_frame(message) or frame  # track what a replay will see
+                recorder.write(message, stored, update(stored))
+
+
+def _tracker(
+    source: "Source", tracking: Tracking, hands: Hands, extras: Extras, remote: Remote
+) -> contextlib.AbstractContextManager[tuple[Track, Catalogue]]:
+    return _remote_tracker(source, tracking, hands, extras, remote) if remote.server else _local_tracker(source, tracking, hands, extras)
+
+
+@contextlib.contextmanager
+def _remote_tracker(
+    source: "Source", tracking: Tracking, hands: Hands, extras: Extras, remote: Remote
+) -> Iterator[tuple[Track, Catalogue]]:
+    from posewire.frames.messages import write_frame
+
+    if tracking != Tracking(stills=tracking.stills, threads=tracking.threads):
+        raise InputError("--server uses the server's objects and models; add objects with `posewire objects add`")
+    with remote.connect() as client:
+        publisher = client.publish(
+            f"track-{secrets.token_hex(4)}",
+            max_hands=hands.count,
+            hand_length_m=hands.hand_length,
+            every_frame=not source.live,
+            stills=tracking.stills,
+            openxr=extras.openxr,
+            mesh=extras.hand_mesh,
+        )
+        catalogue = {info.name: info for info in client.list_objects()}
+        yield lambda frame: publisher.track(write_frame(frame, None)).message, catalogue
+
+
+@contextlib.contextmanager
+def _local_tracker(source: "Source", tracking: Tracking, hands: Hands, extras: Extras) -> Iterator[tuple[Track, Catalogue]]:
+    import cv2
+
+    from posewire.inference.runtime import Runtime
+    from posewire.objects.cache import load_mesh, load_object
+    from posewire.objects.source import ObjectSource, find_meshes
+    from posewire.objects.yolo import choose_proposer
+    from posewire.service.config import cores
+    from posewire.service.object_messages import object_info
+    from posewire.tracking.messages import write_poses
+    from posewire.tracking.search_schedule import SearchWorker
+    from posewire.tracking.tracker import Tracker, TrackerSettings
+    from posewire.tracking.warm_up import WARM_UP_MESH, warm_up
+
+    cv2.setNumThreads(1)
+    threads = tracking.threads or cores()
+    settings = TrackerSettings(hands.count, hands.hand_length, tracking.stills, threads)
+    paths = find_meshes(tracking.objects)
+    models = [load_mesh(path, tracking.units) for path in progress(paths, "Preparing objects")] if paths else []
+    runtime = Runtime(tracking.models, tracking.provider)
+    proposer = choose_proposer(runtime, tracking.detector, tracking.detector_class)
+    warm_up(runtime, load_object(ObjectSource("box", WARM_UP_MESH)) if models else None, proposer, hands.count > 0)
+    tracker = Tracker(models, settings, runtime, proposer, SearchWorker() if source.live and threads > 1 else None)
+    with contextlib.closing(tracker):
+        yield lambda frame: write_poses(tracker.update(frame), (extras.openxr, extras.hand_mesh)), {m.name: object_info(m) for m in models}
+
+
+@contextlib.contextmanager
+def _overlay(path: Path, catalogue: Catalogue) -> Iterator[Callable[["Frame", poses_pb2.Poses], None]]:
+    import cv2
+
+    from posewire.evaluation.overlay import draw_overlay
+
+    video: list[Any] = []  # the writer and its size, once the first frame has given that
+
+    def draw(frame: "Frame", poses: poses_pb2.Poses) -> None:
+        image = cv2.cvtColor(draw_overlay(frame, Poses(poses, 0, 0), catalogue), cv2.COLOR_RGB2BGR)
+        if not video:
+            video.extend([cv2.VideoWriter(str(path.resolve()), cv2.VideoWriter.fourcc(*"mp4v"), 30, image.shape[1::-1]), image.shape[1::-1]])
+            if not video[0].isOpened():
+                raise PosewireError(f"{path} cannot be written; give an .mp4 in a folder that exists")
+        video[0].write(cv2.resize(image, video[1]))
+
+    try:
+        yield draw
+    finally:
+        if video:
+            video[0].release()

@@ -1,0 +1,1 @@
+"""Finding hands and fitting the hand model to them."""

@@ -1,0 +1,106 @@
+"""Hands from depth alone: Posewire's own detector, and its joint network on a metric crop."""
+
+import math
+
+import cv2
+import numpy as np
+
+from posewire.compiled import Array
+from posewire.frames.features import depth_features, network_camera, resample_depth
+from posewire.frames.view import View
+from posewire.geometry.camera import Camera
+from posewire.geometry.rigid import look_at
+from posewire.geometry.vectors import unproject
+from posewire.hands.landmarks import Crop, Landmarks
+from posewire.inference.runtime import Runtime
+
+CROP_PX = 64
+CUBE_M = 0.26
+DETECTOR_PIXELS = 160 * 128
+DETECTOR_STRIDE_PX = 4
+MIN_DETECTOR_SCORE = 0.2
+OFFSET_UNIT_M = 0.05
+
+_COORDINATES = np.stack(np.meshgrid(*[np.linspace(-1, 1, CROP_PX, dtype=np.float32)] * 2))
+
+
+def crop_camera(range_m: float, side_px: int = CROP_PX, side_m: float = CUBE_M) -> Camera:
+    """A camera whose image spans `side_m` at `range_m`."""
+    focal = side_px * range_m / side_m
+    return Camera(side_px, side_px, focal, focal, (side_px - 1) / 2, (side_px - 1) / 2)
+
+
+def crop_features(depth: Array, range_m: float) -> Array:
+    """The usual depth channels inside the cube, then each pixel's x, y and z within it."""
+    beyond = (depth - np.float32(range_m)) / np.float32(CUBE_M / 2)
+    inside = np.abs(beyond) < 1
+    features = depth_features(depth * inside, crop_camera(range_m).fx)
+    features[-1] = np.where(depth > 0, beyond.clip(-1.2, 1.2), 0) * 2  # a pixel's size is the same in every crop
+    return np.concatenate([features, _COORDINATES])
+
+
+def nearest_readings(depth: Array) -> Array:
+    """Per detector cell, the nearest depth around it, from which the network measures the hand's middle."""
+    nearest = cv2.erode(np.where(depth > 0, depth, np.float32(np.inf)), np.ones((5, 5), np.uint8))
+    return nearest[DETECTOR_STRIDE_PX // 2 :: DETECTOR_STRIDE_PX, DETECTOR_STRIDE_PX // 2 :: DETECTOR_STRIDE_PX]
+
+
+class DepthHandDetector:
+    def __init__(self, runtime: Runtime) -> None:
+        self._network = runtime.network("depth_hand_detector")
+
+    def detect(self, view: View) -> list[Crop]:
+        """Crops, best first."""
+        camera = network_camera(view.camera, DETECTOR_PIXELS)
+        depth = resample_depth(view.pixels.depth, view.pixels.depth_pinhole, camera)
+        middle, mask, up_x, up_y, behind = self._network.run(depth_features(depth, camera.fx)[None])[0][0]
+        nearest, crops = nearest_readings(depth), []
+        peaks = (middle == cv2.dilate(middle, None)) & (middle > math.log(MIN_DETECTOR_SCORE / (1 - MIN_DETECTOR_SCORE)))
+        peaks &= (cv2.dilate(mask, None) > 0) & (nearest > CUBE_M / 2) & (nearest < 3)
+        for y, x in sorted(np.argwhere(peaks), key=lambda cell: -middle[cell[0], cell[1]]):
+            z = float(nearest[y, x] + OFFSET_UNIT_M * behind[y, x].clip(0, 3))
+            point = np.array(unproject(camera.pinhole, *((np.array([x, y]) + 0.5) * DETECTOR_STRIDE_PX), z))
+            u, v = view.camera.project(point)
+            angle = math.atan2(up_x[y, x], -up_y[y, x])
+            crops.append(Crop(u, v, CUBE_M * view.camera.fx / z, angle, float(np.linalg.norm(point))))
+        return crops
+
+
+class DepthJointNetwork:
+    """It knows right hands, and says whether it sees one; a left hand is looked at in a mirror."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._network = runtime.network("depth_hand_joints")
+
+    def look(self, view: View, crop: Crop) -> Landmarks:
+        camera, range_m = view.camera, min(max(crop.range_m, CUBE_M / 2), 3.0)
+        towards = unproject(camera.pinhole, crop.x, crop.y, 1.0)
+        camera_from_crop = look_at((0, 0, 0), towards, (math.sin(crop.angle), -math.cos(crop.angle), 0))[:3, :3]
+        depth = _cut(view, camera_from_crop, crop_camera(range_m))
+        answers = [self._run(depth, range_m, crop.chirality)]
+        if answers[0][0] < 0.5:
+            answers.append(self._run(depth, range_m, -crop.chirality))
+        sureness, chirality, presence, joints = max(answers, key=lambda answer: answer[0])
+        joints = (joints + np.array([0, 0, range_m])) @ camera_from_crop.T
+        middle = joints.mean(axis=0)
+        range_m = float(np.linalg.norm(middle))
+        beyond = (joints - joints[0]) @ middle * (camera.fx / range_m**2)
+        points = np.column_stack([camera.project(joints), beyond])
+        return Landmarks(points, presence, 0.5 + chirality * abs(sureness - 0.5), range_m=range_m)
+
+    def _run(self, depth: Array, range_m: float, chirality: float) -> tuple[float, float, float, Array]:
+        features = crop_features(np.ascontiguousarray(depth[:, :: int(chirality)]), range_m)
+        output = self._network.run(features[None])[0][0].astype(float)
+        presence, is_right = 1 / (1 + np.exp(-output[63:].clip(-30, 30)))
+        return is_right, chirality, presence, output[:63].reshape(21, 3) * (CUBE_M / 2) * (chirality, 1, 1)
+
+
+def _cut(view: View, camera_from_crop: Array, virtual: Camera) -> Array:
+    """Depth as a camera turned to face the hand would see it, so that the image's edges look like its middle."""
+    fx, fy, cx, cy = view.pixels.depth_pinhole
+    rays = camera_from_crop @ np.linalg.inv(virtual.matrix)
+    homography = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]) @ rays
+    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+    z = cv2.warpPerspective(view.pixels.depth, homography, (CROP_PX, CROP_PX), flags=flags)
+    steps = np.arange(CROP_PX)
+    return (z / (rays[2, 0] * steps + rays[2, 1] * steps[:, None] + rays[2, 2]).clip(0.05)).astype(np.float32)

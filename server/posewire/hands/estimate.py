@@ -1,0 +1,136 @@
+"""From one sighting of a hand to its pose in metres."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from posewire.compiled import Array
+from posewire.frames.view import Pixels
+from posewire.geometry.vectors import Pinhole
+from posewire.hands.depth_points import hidden_joints, range_ratio, sample_hand, skin_like
+from posewire.hands.fit import Evidence, Expectation, fit_hand
+from posewire.hands.kinematics import Articulation
+from posewire.hands.landmarks import Landmarks, span_px
+from posewire.hands.prior import pose_prior
+from posewire.hands.size import HandSize
+from posewire.hands.skeleton import HAND_LENGTH_RANGE_M, HINGE_AXES, JOINTS, PALM, SHAPES, UPPER_RAD
+
+# The network's errors, in hand spans (about 9 cm). It places the wrist and the thumb's base least consistently.
+PIXEL_SIGMAS = np.array([0.07, 0.09, 0.06] + [0.04] * (JOINTS - 3))
+RELATIVE_DEPTH_SIGMA = 0.2
+CLOUD_SIGMA_M = 0.005  # far above the sensor's noise, because neighbouring readings err together
+PRIOR_STRENGTH = 1.0
+# How far a hand strays from its prediction in a second: metres, radians, and radians of a hinge.
+WANDER_PER_S = (0.6, 6.0, 8.0)
+RESTART_COST = 90.0
+MIN_CLOUD_POINTS = 20
+MIN_RANGE_AGREEMENT = 0.3
+LEARNING_COST = 150.0
+
+NO_CLOUD = np.zeros((0, 3))
+_STARTS = [np.where(HINGE_AXES == 0, UPPER_RAD * curl, 0.0) for curl in (0.15, 0.65)]
+
+Claimed = Callable[[Array, Array], Array]  # (points, this hand's capsules) -> which points belong to something else
+
+
+@dataclass(frozen=True)
+class HandEstimate:
+    articulation: Articulation
+    hidden: Array
+    joint_confidence: Array
+    with_depth: bool
+
+
+def estimate_hand(
+    pixels: Pixels,
+    landmarks: Landmarks,
+    chirality: float,
+    size: HandSize,
+    predicted: Articulation | None,
+    elapsed_s: float,
+    claimed: Claimed,
+    other_hands: Array,
+) -> HandEstimate | None:
+    """Fit the model, and teach `size`. None means that no hand of a possible size explains the sighting."""
+    span = span_px(landmarks.points)
+    evidence = Evidence(
+        pixels.pinhole, landmarks.points, PIXEL_SIGMAS * span, RELATIVE_DEPTH_SIGMA * span, NO_CLOUD, CLOUD_SIGMA_M
+    )
+    expected = _expectation(predicted, size.shape, size.weights(with_depth=False), elapsed_s)
+    hand, cost = _fit_landmarks(evidence, expected, predicted, chirality, landmarks.carried)
+    if not math.isfinite(cost):
+        return None
+    with_depth = False
+    if len(pixels.depth):
+        points, model_z, colors = sample_hand(pixels, hand.capsules)
+        ours = skin_like(colors) & ~claimed(points, hand.capsules)
+        ratio, agreement = range_ratio(points[ours], model_z[ours], 0.15 if size.known else 0.3)
+        if with_depth := bool(ours.sum() >= MIN_CLOUD_POINTS and agreement >= MIN_RANGE_AGREEMENT):
+            if not HAND_LENGTH_RANGE_M[0] < hand.length_m * ratio < HAND_LENGTH_RANGE_M[1]:
+                return None
+            expected = expected._replace(shape_weights=size.weights(with_depth=True))
+            hand = _at_range(hand, ratio, resize=not size.known)
+            hand, _ = _fit(hand, evidence._replace(cloud=points[ours]), expected, 3)
+    hidden = hidden_joints(pixels, hand.joints, hand.scale, np.concatenate([hand.capsules, other_hands]))
+    projected = _project(pixels.pinhole, hand.joints)
+    if cost < LEARNING_COST and (projected >= 0).all() and (projected < pixels.size).all():
+        size.learn(hand.shape, with_depth, elapsed_s)
+    misfit = ((projected - landmarks.points[:, :2]) ** 2).sum(axis=1) / (3 * evidence.pixel_sigmas) ** 2
+    return HandEstimate(hand, hidden, landmarks.presence * np.where(hidden, 0.5, 1.0) / (1 + misfit), with_depth)
+
+
+def _project(pinhole: Pinhole, points: Array) -> Array:
+    return points[:, :2] / points[:, 2:] * pinhole[:2] + pinhole[2:]
+
+
+def _expectation(predicted: Articulation | None, shape: Array, shape_weights: Array, elapsed_s: float) -> Expectation:
+    mean, information = pose_prior()
+    if predicted is None:
+        return Expectation(mean, PRIOR_STRENGTH * information, np.eye(4), mean, (0.0, 0.0, 0.0), shape, shape_weights)
+    position, rotation, hinge = ((rate * max(elapsed_s, 0.02)) ** -2 for rate in WANDER_PER_S)
+    memory = predicted.frame_from_hand, predicted.angles, (position, rotation, hinge)
+    return Expectation(mean, PRIOR_STRENGTH * information, *memory, shape, shape_weights)
+
+
+def _fit(start: Articulation, evidence: Evidence, expected: Expectation, steps: int) -> tuple[Articulation, float]:
+    *state, cost = fit_hand(start.frame_from_hand, start.angles, start.shape, start.chirality, evidence, expected, steps)
+    return Articulation(state[0], state[1], state[2], start.chirality), cost if state[0][2, 3] > 0 else math.inf
+
+
+def _fit_landmarks(
+    evidence: Evidence, expected: Expectation, predicted: Articulation | None, chirality: float, carried: bool
+) -> tuple[Articulation, float]:
+    """Start from the prediction; if there is none, or it ends badly, also from an open and a closed hand."""
+    fits = []
+    if predicted is not None:
+        start = Articulation(predicted.frame_from_hand, predicted.angles, expected.shape, chirality)
+        fits.append(_fit(start, evidence, expected, 3))
+    if not fits or not (carried or fits[0][1] < RESTART_COST):
+        pose = _palm_pose(evidence, chirality, expected.shape)
+        fits += [_fit(Articulation(pose, angles, expected.shape, chirality), evidence, expected, 7) for angles in _STARTS]
+    return min(fits, key=lambda fit: fit[1] if math.isfinite(fit[1]) else math.inf)
+
+
+def _palm_pose(evidence: Evidence, chirality: float, shape: Array) -> Array:
+    """Align the model's palm with the landmarks' by Kabsch's method, and place it by its apparent size."""
+    model = Articulation(np.eye(4), _STARTS[0], np.append(shape[0], np.zeros(SHAPES - 1)), chirality).joints[PALM]
+    seen = evidence.landmarks[PALM]
+    model_centre, (u, v, _) = model.mean(axis=0), seen.mean(axis=0)
+    model, seen = model - model_centre, seen - seen.mean(axis=0)
+    left, _, right = np.linalg.svd(seen.T @ model)
+    pose = np.eye(4)
+    pose[:3, :3] = left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right
+    fx, fy, cx, cy = evidence.pinhole
+    z = fx * np.linalg.norm(model) / max(float(np.linalg.norm(seen)), 1e-6)
+    pose[:3, 3] = np.array([(u - cx) / fx, (v - cy) / fy, 1]) * z - pose[:3, :3] @ model_centre
+    return pose
+
+
+def _at_range(hand: Articulation, ratio: float, resize: bool) -> Articulation:
+    """Slide the hand along the line of sight; resizing it as well keeps its image unchanged."""
+    pose, shape = hand.frame_from_hand.copy(), hand.shape.copy()
+    pose[:3, 3] += (ratio - 1) * (pose[:3, 3] if resize else hand.joints.mean(axis=0))
+    shape[0] += math.log(ratio) * resize
+    return Articulation(pose, hand.angles, shape, hand.chirality)

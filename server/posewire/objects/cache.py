@@ -1,0 +1,70 @@
+"""Prepared objects, kept on disk by the mesh's content so that the next start is quick. It is safe to delete."""
+
+import contextlib
+import hashlib
+import os
+import pickle
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+
+from posewire.errors import InputError
+from posewire.geometry.mesh_files import MeshFiles
+from posewire.objects.model import ObjectModel
+from posewire.objects.source import ObjectSource, read_object
+from posewire.storage import write_atomically
+
+MAX_ENTRIES = 300
+
+
+def load_mesh(path: str | Path, units: str | None = None) -> ObjectModel:
+    """A mesh file as an object named after it."""
+    source = read_object(Path(path), units)
+    try:
+        return load_object(source)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def load_object(source: ObjectSource) -> ObjectModel:
+    return named(read_cached(source.files) or prepare_and_cache(source.files), source)
+
+
+def named(model: ObjectModel, source: ObjectSource) -> ObjectModel:
+    declared = source.symmetries.about(model.centre)
+    return replace(model, name=source.name, symmetries=declared or model.symmetries)
+
+
+def read_cached(files: MeshFiles) -> ObjectModel | None:
+    try:
+        return pickle.loads(_path(files).read_bytes())
+    except (OSError, pickle.UnpicklingError, EOFError):
+        return None
+
+
+def prepare_and_cache(files: MeshFiles) -> ObjectModel:
+    # trimesh and SciPy take a second to import, which a warm start does not need.
+    from posewire.geometry.mesh_parsing import parse_mesh
+    from posewire.objects.preparation import prepare_object
+
+    model, path = prepare_object("", parse_mesh(files)), _path(files)
+    with contextlib.suppress(OSError):  # a read-only cache only makes the next start slower
+        write_atomically(path, pickle.dumps(model))
+        for old in sorted(path.parent.glob("*.pickle"), key=os.path.getmtime)[:-MAX_ENTRIES]:
+            old.unlink()
+    return model
+
+
+def _path(files: MeshFiles) -> Path:
+    return platformdirs.user_cache_path("posewire") / "objects" / f"{files.digest()}-{_code_digest()}.pickle"
+
+
+@cache
+def _code_digest() -> str:
+    """Entries are tied to the code that made them, so an upgrade never reads a stale one."""
+    package = Path(__file__).parents[1]
+    sources = sorted([*package.glob("objects/*.py"), *package.glob("geometry/*.py")])
+    return hashlib.sha256(b"".join([np.__version__.encode(), *map(Path.read_bytes, sources)])).hexdigest()[:12]

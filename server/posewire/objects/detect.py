@@ -1,0 +1,170 @@
+"""Finding one object in a frame: vote, refine, verify."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from posewire.compiled import Array, kernel
+from posewire.frames.view import Pixels
+from posewire.geometry.rigid import angle_between
+from posewire.geometry.vectors import column, norm, row, sub
+from posewire.objects.appearance import blank_appearance, object_odds
+from posewire.objects.cloud import Cloud, SceneClouds
+from posewire.objects.evidence import learn_appearance
+from posewire.objects.model import ObjectModel
+from posewire.objects.point_pairs import color_likeness, vote
+from posewire.objects.refine import CAREFUL, ROUGH, refine
+from posewire.objects.templates import Surface, Templates, nearest_view
+from posewire.objects.verify import Check, check, detection_confidence, merit
+
+REFERENCES = 200
+MAX_PARTNERS = 160
+MAX_CLOUD_POINTS = 8000
+FLAT_SHARE = 0.08
+FINALISTS = 16
+LOOKALIKE_FINALISTS = 5  # how many of them also get their look-alike turns tried
+CHECKED_POINTS = 400
+SAME_PLACE, SAME_TURN_RAD = 0.12, 0.35  # in diameters, and radians
+UNKNOWN = blank_appearance()
+
+
+@dataclass(frozen=True)
+class Detection:
+    model: ObjectModel
+    pose: Array  # camera_from_centred
+    check: Check
+    appearance: Array
+
+    @property
+    def confidence(self) -> float:
+        return detection_confidence(self.check)
+
+    @property
+    def merit(self) -> float:
+        return merit(self.check)
+
+
+def detect(
+    model: ObjectModel,
+    clouds: SceneClouds,
+    pixels: Pixels,
+    hands: Array,
+    seed: int = 0,
+    names: Mapping[int, str] | None = None,
+    appearance: Array = UNKNOWN,
+    references: int = REFERENCES,
+) -> list[Detection]:
+    """Candidates, best first and not yet judged. `appearance` is what an earlier track of the object learned."""
+    if not len(clouds.points):
+        return []
+    cloud = clouds.at(model.pairs.spacing * 0.8)
+    poses = _hypotheses(model, cloud, len(pixels.rgb) > 0, np.random.default_rng(seed), names or {}, appearance, references)
+    poses, merits = _screen(model.templates, poses, pixels, hands, UNKNOWN, ROUGH)
+    finalists = (polish(model, pose, pixels, hands) for pose in _distinct(poses, merits, model.diameter, FINALISTS))
+    ranked = _ranked(finalists)
+    return _ranked(best_lookalike(found, pixels, hands) for found in ranked[:LOOKALIKE_FINALISTS]) + ranked[LOOKALIKE_FINALISTS:]
+
+
+def polish(model: ObjectModel, pose: Array, pixels: Pixels, hands: Array) -> Detection:
+    """Refine with the colours seen at a rough pose, and check the result."""
+    templates, appearance = model.templates, blank_appearance()
+    for schedule in (CAREFUL[:3], CAREFUL[3:]):
+        learn_appearance(appearance, templates, nearest_view(templates.directions, pose), pose, pixels, hands, 1.0)
+        pose = refine(templates, pose, pixels, hands, appearance, schedule)
+    return Detection(model, pose, check(templates, pose, pixels, hands, appearance, CHECKED_POINTS), appearance)
+
+
+def best_lookalike(found: Detection, pixels: Pixels, hands: Array) -> Detection:
+    """Try the turns that depth cannot tell apart, so that a label or a handle decides."""
+    model = found.model
+    if not len(model.lookalikes):
+        return found
+    poses, merits = _screen(model.templates, found.pose @ model.lookalikes, pixels, hands, found.appearance, CAREFUL[1:3])
+    rivals = [polish(model, poses[index], pixels, hands) for index in np.argsort(-merits)[:3]]
+    return _ranked([found, *rivals])[0]
+
+
+def _ranked(detections: Iterable[Detection]) -> list[Detection]:
+    return sorted(detections, key=lambda found: -found.merit)
+
+
+def _hypotheses(
+    model: ObjectModel,
+    cloud: Cloud,
+    with_color: bool,
+    rng: np.random.Generator,
+    names: Mapping[int, str],
+    appearance: Array,
+    references: int,
+) -> Array:
+    allowed = ~np.isin(cloud.labels, [label for label, name in names.items() if name != model.name])
+    # No object has a flat face this large. Tops of several copies can add up to one, so a little of it is kept.
+    flat = cloud.plane_areas > model.diameter**2
+    keep = rng.permutation(np.flatnonzero(allowed & (~flat | (rng.random(len(flat)) < FLAT_SHARE))))[:MAX_CLOUD_POINTS]
+    scene, labels = Surface(*(values[keep] for values in cloud.surface)), cloud.labels[keep]
+    if model.templates.colored and with_color:
+        likeness = color_likeness(model.pairs.surface.colors, scene.colors)
+    else:
+        likeness = np.ones((len(labels), len(model.pairs.surface.points)), np.float32)
+    # A proposal with far more surface than the object can show is probably something else, or several things.
+    size = np.bincount(labels)[labels] / (0.6 * len(model.pairs.surface.points))
+    promise = np.minimum(1, 6 * size) / np.maximum(1, size) ** 0.5 * (0.01 + np.minimum(1, 3 * likeness.mean(axis=1)) ** 2)
+    promise *= np.exp(_familiarity(appearance, scene.colors))
+    chosen = np.argsort(rng.exponential(size=len(labels)) / promise)[: min(references, len(labels) // 2)]
+    found = [
+        vote(model.pairs, scene, reference, _partners(scene.points, labels, reference, model.diameter, turn % 3 > 0), likeness)
+        for turn, reference in enumerate(chosen)
+    ]
+    return np.concatenate([np.zeros((0, 4, 4)), *found])
+
+
+@kernel
+def _familiarity(appearance: Array, colors: Array) -> Array:
+    odds = np.empty(len(colors))
+    for i in range(len(colors)):
+        odds[i] = object_odds(appearance, row(colors, i))
+    return odds
+
+
+@kernel
+def _partners(points: Array, labels: Array, reference: int, diameter: float, same_label: bool) -> Array:
+    """Points near enough to be on the same object. Some references look past their proposal, in case it is a part."""
+    partners, count, reach = np.empty(MAX_PARTNERS, np.int64), 0, diameter * (0.9 if same_label else 0.55)
+    for i in range(len(points)):
+        if (labels[i] == labels[reference] or not same_label) and norm(sub(row(points, i), row(points, reference))) < reach:
+            partners[count] = i
+            count += 1
+            if count == MAX_PARTNERS:
+                break
+    return partners[:count]
+
+
+@kernel
+def _screen(
+    model: Templates, poses: Array, pixels: Pixels, hands: Array, appearance: Array, schedule: Array
+) -> tuple[Array, Array]:
+    refined, merits = np.empty_like(poses), np.empty(len(poses))
+    for index in range(len(poses)):
+        pose = refine(model, poses[index], pixels, hands, appearance, schedule)
+        merits[index] = merit(check(model, pose, pixels, hands, appearance, np.int64(120)))
+        for i in range(4):
+            for j in range(4):
+                refined[index, i, j] = pose[i, j]
+    return refined, merits
+
+
+def _distinct(poses: Array, merits: Array, diameter: float, count: int) -> list[Array]:
+    """The best poses that differ, with no more than a few in any one place."""
+    kept = list[Array]()
+    for index in np.argsort(-merits)[: 10 * count]:
+        near = [other for other in kept if _distance(other, poses[index]) < 2 * SAME_PLACE * diameter]
+        same = (_distance(other, poses[index]) < SAME_PLACE * diameter and angle_between(other, poses[index]) < SAME_TURN_RAD for other in near)
+        if len(kept) < count and len(near) < 4 and not any(same):
+            kept.append(poses[index])
+    return kept
+
+
+@kernel
+def _distance(a: Array, b: Array) -> float:
+    return norm(sub(column(a, 3), column(b, 3)))

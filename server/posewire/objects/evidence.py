@@ -1,0 +1,222 @@
+"""Depth, silhouette and texture, each of which adds its rows to one 6 × 6 system."""
+
+import math
+
+import numpy as np
+
+from posewire.compiled import Array, kernel
+from posewire.frames.view import Pixels, color_at, measured_point
+from posewire.geometry.capsules import cast_ray
+from posewire.geometry.least_squares import add_rigid_row, cauchy, tukey
+from posewire.geometry.vectors import (
+    Vector,
+    add,
+    column,
+    dot,
+    move,
+    pixel_gradient,
+    project,
+    put,
+    rotate,
+    row,
+    sub,
+    times,
+    unit,
+    unproject,
+)
+from posewire.objects.appearance import MAX_LOG_ODDS, color_bin, object_odds
+from posewire.objects.templates import Templates
+
+HAND_MARGIN_M = 0.006
+OCCLUDER_M = 0.02  # a reading this far in front of the surface hides it
+BACKGROUND_M = 0.025  # a reading this far behind the contour is not the object
+LINE_CELLS = 14
+STEP_CELLS = 3  # on each side of a candidate boundary
+TEXTURE_SHIFTS = 3
+MIN_TEXTURE_MATCH = 0.6
+APPEARANCE_REACH_M = 0.016
+
+
+@kernel
+def behind_hand(hands: Array, point: Vector) -> bool:
+    return len(hands) > 0 and cast_ray(hands, point, HAND_MARGIN_M)[2] < point[2]
+
+
+@kernel
+def depth_noise(z: float) -> float:
+    """How far a reading may lie from a surface that is really there, mesh error included."""
+    return 0.004 + 0.004 * z * z
+
+
+@kernel
+def add_depth(
+    system: Array, model: Templates, view: int, pose: Array, pixels: Pixels, hands: Array, count: int, reach: float
+) -> None:
+    """Point to plane: n·(p − q), for each visible point p and the reading q on its pixel, if within `reach`."""
+    points, normals, depth, origin = model.surface.points, model.surface.normals, pixels.depth, column(pose, 3)
+    for index in model.visible[view, :count]:
+        if index < 0:
+            break
+        point, normal = move(pose, row(points, index)), rotate(pose, row(normals, index))
+        seen = measured_point(depth, pixels.depth_pinhole, point)
+        if seen[2] > 0 and abs(seen[2] - point[2]) < 2 * reach and not behind_hand(hands, point):
+            residual, noise = dot(normal, sub(point, seen)), depth_noise(point[2])
+            weight = tukey(residual, reach) * abs(dot(normal, unit(point))) * (100 / count) / (0.5 * noise) ** 2
+            add_rigid_row(system, sub(point, origin), normal, residual, weight)
+
+
+@kernel
+def contour_line(model: Templates, view: int, index: int, pose: Array, pixels: Pixels) -> tuple[Vector, float, float, Vector]:
+    """A contour point, its pixel, and the outward direction in the image; that is zero in an unused row."""
+    point = move(pose, row(model.contour_points[view], index))
+    normal = rotate(pose, row(model.contour_normals[view], index))
+    u, v = project(pixels.pinhole, point)
+    return point, u, v, unit((normal[0] - point[0] / point[2] * normal[2], normal[1] - point[1] / point[2] * normal[2], 0.0))
+
+
+@kernel
+def depth_at(pixels: Pixels, u: float, v: float) -> float:
+    return measured_point(pixels.depth, pixels.depth_pinhole, unproject(pixels.pinhole, u, v, 1.0))[2]
+
+
+@kernel
+def contour_hidden(pixels: Pixels, hands: Array, point: Vector, u: float, v: float, out: Vector, slack: float) -> bool:
+    """Whether something stands in front, judged just outside the contour, where the object's own bulge cannot."""
+    gap = 2.0 + 0.004 * pixels.pinhole[0] / point[2]
+    return 0 < depth_at(pixels, u + gap * out[0], v + gap * out[1]) < point[2] - OCCLUDER_M - slack or behind_hand(hands, point)
+
+
+@kernel
+def add_silhouette(
+    system: Array,
+    model: Templates,
+    view: int,
+    pose: Array,
+    pixels: Pixels,
+    hands: Array,
+    appearance: Array,
+    count: int,
+    cell_m: float,
+    depth_trust: float,
+) -> None:
+    """Along each contour normal, find where the object's pixels give way to the surroundings'.
+
+    A boundary's log likelihood is the odds of the cells inside it less those outside; the residual is the mean of
+    that distribution, weighted by its inverse variance. Depth adds to the odds by `depth_trust`.
+    """
+    odds, rgb, origin = np.empty(LINE_CELLS), pixels.rgb, column(pose, 3)
+    for index in range(min(count, model.contour_points.shape[1])):
+        point, u, v, out = contour_line(model, view, index, pose, pixels)
+        if dot(out, out) == 0 or contour_hidden(pixels, hands, point, u, v, out, 6 * cell_m):
+            continue
+        cell_px = max(1.0, cell_m * pixels.pinhole[0] / point[2])
+        for cell in range(LINE_CELLS):
+            reach = (cell - (LINE_CELLS - 1) / 2) * cell_px
+            x, y = u + reach * out[0], v + reach * out[1]
+            color = color_at(rgb, x, y)
+            odds[cell] = object_odds(appearance, color) if color[0] >= 0 else 0.0
+            z = depth_at(pixels, x, y) if depth_trust > 0 else 0.0
+            if z > 0:
+                odds[cell] += depth_trust * MAX_LOG_ODDS * (-1.0 if z > point[2] + BACKGROUND_M else 0.4)
+        mean, variance, strength = _boundary(odds)
+        if strength > 0:
+            gradient = pixel_gradient(pixels.pinhole, point, out[0], out[1])
+            weight = strength * cauchy(mean, 2.0) * (40 / count) / ((variance + 0.5) * cell_px**2 + 1.0)
+            add_rigid_row(system, sub(point, origin), gradient, -mean * cell_px, weight)
+
+
+@kernel
+def _boundary(odds: Array) -> tuple[float, float, float]:
+    """Mean and variance in cells from the line's middle, and how clear the best step is, from 0 to 1."""
+    total = first = second = best = 0.0
+    for place in range(STEP_CELLS, LINE_CELLS - STEP_CELLS + 1):
+        step = 0.0
+        for k in range(STEP_CELLS):
+            step += odds[place - 1 - k] - odds[place + k]
+        likelihood, offset = math.exp(0.6 * step), place - LINE_CELLS / 2
+        total, first, second = total + likelihood, first + likelihood * offset, second + likelihood * offset**2
+        best = max(best, step)
+    mean = first / total
+    return mean, max(second / total - mean**2, 0.0), min(1.0, best / (STEP_CELLS * MAX_LOG_ODDS) - 0.3)
+
+
+@kernel
+def read_edge(model: Templates, index: int, pose: Array, pixels: Pixels, hands: Array, taps: Array) -> tuple[Vector, Vector]:
+    """Fill `taps` with the image's colours across a texture edge. Returns its point, and one step in pixels.
+
+    The step is zero if the edge cannot be seen.
+    """
+    point, rgb = move(pose, row(model.edges.points, index)), pixels.rgb
+    u, v = project(pixels.pinhole, point)
+    next_u, next_v = project(pixels.pinhole, add(point, rotate(pose, row(model.edges.steps, index))))
+    du, dv, z = next_u - u, next_v - v, measured_point(pixels.depth, pixels.depth_pinhole, point)[2]
+    if 0 < z < point[2] - OCCLUDER_M or behind_hand(hands, point) or not 0.2 < du * du + dv * dv < 1e4:
+        return point, (0.0, 0.0, 0.0)
+    for tap in range(len(taps)):
+        x, y = u + (tap - len(taps) // 2) * du, v + (tap - len(taps) // 2) * dv
+        before, after = color_at(rgb, x - 0.8 * dv, y + 0.8 * du), color_at(rgb, x + 0.8 * dv, y - 0.8 * du)
+        if min(before[0], after[0]) < 0:
+            return point, (0.0, 0.0, 0.0)
+        put(taps, tap, times(add(add(before, after), color_at(rgb, x, y)), 1 / 3))
+    return point, (du, dv, 0.0)
+
+
+@kernel
+def profile_match(profiles: Array, index: int, taps: Array, first: int) -> float:
+    """Normalised cross-correlation over five taps, which is blind to gain and to a colour cast."""
+    product = expected_energy = seen_energy = 0.0
+    for channel in range(3):
+        sum_a = sum_b = 0.0
+        for tap in range(5):
+            a, b = profiles[index, tap, channel] * 1.0, taps[first + tap, channel]
+            sum_a, sum_b, product = sum_a + a, sum_b + b, product + a * b
+            expected_energy, seen_energy = expected_energy + a * a, seen_energy + b * b
+        product, expected_energy = product - sum_a * sum_b / 5, expected_energy - sum_a * sum_a / 5
+        seen_energy -= sum_b * sum_b / 5
+    return product / math.sqrt(expected_energy * (seen_energy + 15 * 5.0**2))  # five levels of noise is no pattern
+
+
+@kernel
+def add_texture(system: Array, model: Templates, view: int, pose: Array, pixels: Pixels, hands: Array, count: int) -> None:
+    """Slide each texture edge's profile along its line; the residual is the shift that matches best."""
+    taps, matches = np.empty((5 + 2 * TEXTURE_SHIFTS, 3)), np.empty(2 * TEXTURE_SHIFTS + 1)
+    for index in model.visible_edges[view, :count]:
+        if index < 0:
+            break
+        point, step = read_edge(model, index, pose, pixels, hands, taps)
+        length = math.sqrt(dot(step, step))
+        if length == 0:
+            continue
+        best = 0
+        for shift in range(len(matches)):
+            matches[shift] = profile_match(model.edges.profiles, index, taps, shift)
+            if matches[shift] > matches[best]:
+                best = shift
+        if 0 < best < len(matches) - 1 and matches[best] > MIN_TEXTURE_MATCH:
+            before, after = matches[best - 1], matches[best + 1]
+            shift_steps = best - TEXTURE_SHIFTS + 0.5 * (after - before) / (2 * matches[best] - before - after + 1e-6)
+            gradient = pixel_gradient(pixels.pinhole, point, step[0] / length, step[1] / length)
+            weight = matches[best] ** 2 * cauchy(shift_steps, 1.2) * (40 / count) / (0.6 * length**2 + 1.0)
+            add_rigid_row(system, sub(point, column(pose, 3)), gradient, -shift_steps * length, weight)
+
+
+@kernel
+def learn_appearance(
+    appearance: Array, model: Templates, view: int, pose: Array, pixels: Pixels, hands: Array, rate: float
+) -> None:
+    """Blend in the colours just inside and just outside the contour."""
+    lines, samples, rgb = model.contour_points.shape[1], 8, pixels.rgb
+    for side in range(2):
+        for index in range(appearance.shape[1]):
+            appearance[side, index] = appearance[side, index] * (1 - rate) if appearance[side, index] > 1e-9 else 0.0
+    for index in range(lines):
+        point, u, v, out = contour_line(model, view, index, pose, pixels)
+        if dot(out, out) == 0 or contour_hidden(pixels, hands, point, u, v, out, 0.0):
+            continue
+        spacing = min(APPEARANCE_REACH_M, 0.1 * model.diameter) * pixels.pinhole[0] / point[2] / samples
+        for side in range(2):
+            for sample in range(samples):
+                reach = (2 * side - 1) * (1.0 + (sample + 0.5) * spacing)
+                color = color_at(rgb, u + reach * out[0], v + reach * out[1])
+                if color[0] >= 0:
+                    appearance[side, color_bin(color)] += rate / (lines * samples)

@@ -1,0 +1,36 @@
+"""From a mesh to an ObjectModel."""
+
+import numpy as np
+
+from posewire.errors import InputError
+from posewire.geometry.mesh import Mesh
+from posewire.geometry.rigid import rigid, sphere_directions
+from posewire.objects.model import ObjectModel
+from posewire.objects.point_pairs import build_pair_table
+from posewire.objects.proximity import build_proximity
+from posewire.objects.sampling import sample_mesh
+from posewire.objects.symmetry import find_symmetries
+from posewire.objects.templates import Surface, render_templates
+
+MIN_VISIBLE_SAMPLES = 50
+BOTH_SIDES = 0.3  # of a sample's sightings, from its less seen side
+
+
+def prepare_object(name: str, mesh: Mesh) -> ObjectModel:
+    used = mesh.vertices[np.bincount(mesh.faces.ravel(), minlength=len(mesh.vertices)) > 0]
+    centre = (used.min(axis=0) + used.max(axis=0)) / 2
+    diameter = max(float(np.ptp(used @ direction)) for direction in sphere_directions(400)[:200])
+    mesh = mesh.moved(rigid(-centre))
+    surface, edges, colored = sample_mesh(mesh, diameter)
+    templates, sides = render_templates(mesh, diameter, colored, surface, edges)
+    surface.normals[sides[:, 1] > sides[:, 0]] *= -1
+    seen = sides.sum(axis=1) > 0
+    if seen.sum() < MIN_VISIBLE_SAMPLES:
+        raise InputError("data has almost no surface that can be seen from outside; remove stray or inner parts")
+    outer = Surface(*(values[seen] for values in surface))
+    sheet = (sides.min(axis=1) > BOTH_SIDES * sides.sum(axis=1))[seen]
+    two_sided = Surface(*(np.concatenate([values, sign * values[sheet]]) for values, sign in zip(outer, (1, -1, 1))))
+    proximity = build_proximity(outer.points, outer.normals)
+    lookalikes, symmetries = find_symmetries(proximity, outer.colors, diameter)
+    pairs = build_pair_table(two_sided, diameter)
+    return ObjectModel(name, centre, np.ptp(used, axis=0), len(mesh.faces), templates, pairs, proximity, lookalikes, symmetries)

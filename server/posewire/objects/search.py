@@ -1,0 +1,119 @@
+"""Searching one frame for several objects, which compete for its pixels."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from posewire.compiled import Array
+from posewire.frames.view import View
+from posewire.geometry.rigid import transform
+from posewire.objects.cloud import SceneClouds
+from posewire.objects.detect import REFERENCES, UNKNOWN, Detection, best_lookalike, detect, polish
+from posewire.objects.model import ObjectModel
+from posewire.objects.proposals import EVERYTHING, Proposals, Proposer
+from posewire.objects.proximity import near_capsules, surface_distances
+from posewire.objects.templates import nearest_view
+from posewire.objects.verify import ACCEPT
+
+CLAIM_M = 0.006  # readings this near a known surface belong to it
+MAX_SHARED = 0.3  # of one object's visible surface, with another's
+CORRECTION_MERIT = 0.25  # how much better a look-alike turn must be to replace a tracked pose
+RECOVERY_REFERENCES = 40
+RECOVERY_REACH = 1.5  # in diameters, from the last pose
+
+Placed = tuple[ObjectModel, Array]  # with its camera_from_centred
+
+
+@dataclass(frozen=True)
+class Memory:
+    """Where a lost object was, in the camera's frame, and what it looked like."""
+
+    position: Array
+    appearance: Array
+
+
+@dataclass(frozen=True)
+class Search:
+    view: View
+    hands: Array
+    sought: Sequence[ObjectModel]
+    rivals: Sequence[ObjectModel] = ()  # not sought now, but they may explain a find better
+    tracked: Sequence[Placed] = ()
+    memories: Mapping[ObjectModel, Memory] = field(default_factory=dict)
+    proposer: Proposer | None = None
+    seed: int = 0
+    threads: int = 1
+
+    def run(self) -> list[Detection]:
+        """New objects, and better poses for tracked ones that turn out to be a look-alike turn away."""
+        recovered = {model: self._recover(model, self.memories[model]) for model in self.sought if model in self.memories}
+        found = [detection for detections in recovered.values() for detection in detections]
+        if remaining := [model for model in self.sought if not recovered.get(model)]:
+            proposals = self.proposer.propose(self.view) if self.proposer else EVERYTHING
+            clouds = SceneClouds(self.view.pixels, proposals.labels, self._unclaimed)
+            with ThreadPoolExecutor(self.threads) as pool:
+                each = (pool.map if self.threads > 1 else map)(lambda m: self._detect(m, clouds, proposals, REFERENCES), remaining)
+                new = [detection for detections in each for detection in detections]
+            if new and self.rivals:
+                placed = [(d.model, d.pose) for d in new]
+                clouds = SceneClouds(self.view.pixels, proposals.labels, lambda points: on_surfaces(placed, points))
+                new += [d for model in self.rivals for d in self._detect(model, clouds, proposals, RECOVERY_REFERENCES)]
+            found += new
+        return self._corrections() + compete(found, self.tracked)
+
+    def _detect(self, model: ObjectModel, clouds: SceneClouds, proposals: Proposals, references: int) -> list[Detection]:
+        appearance = self.memories[model].appearance if model in self.memories else UNKNOWN
+        candidates = detect(model, clouds, self.view.pixels, self.hands, self.seed, proposals.names, appearance, references)
+        return [found for found in candidates if found.confidence >= ACCEPT]
+
+    def _recover(self, model: ObjectModel, memory: Memory) -> list[Detection]:
+        def nearby(points: Array) -> Array:
+            near = np.linalg.norm(points - memory.position, axis=1) < RECOVERY_REACH * model.diameter
+            near[near] = self._unclaimed(points[near])
+            return near
+
+        clouds = SceneClouds(self.view.pixels, EVERYTHING.labels, nearby)
+        return self._detect(model, clouds, EVERYTHING, RECOVERY_REFERENCES)
+
+    def _unclaimed(self, points: Array) -> Array:
+        return ~on_surfaces(self.tracked, points) & ~near_capsules(self.hands, points, CLAIM_M)
+
+    def _corrections(self) -> list[Detection]:
+        better = []
+        for model, pose in self.tracked:
+            if model in self.sought and len(model.lookalikes):
+                current = polish(model, pose, self.view.pixels, self.hands)
+                best = best_lookalike(current, self.view.pixels, self.hands)
+                if best.merit > current.merit + CORRECTION_MERIT and best.confidence >= ACCEPT:
+                    better.append(best)
+        return better
+
+
+def on_surfaces(placed: Sequence[Placed], points: Array) -> Array:
+    on = np.zeros(len(points), bool)
+    for model, pose in placed:
+        on |= surface_distances(model.proximity, pose, points) < CLAIM_M
+    return on
+
+
+def collide(one: Placed, other: Placed) -> bool:
+    """Whether the two explain the same pixels, or one lies inside the other."""
+    if np.linalg.norm(one[1][:3, 3] - other[1][:3, 3]) > (one[0].diameter + other[0].diameter) / 2:
+        return False
+    for (model, pose), rival in ((one, other), (other, one)):
+        visible = model.templates.visible[nearest_view(model.templates.directions, pose), :100]
+        points = transform(pose, model.templates.surface.points[visible[visible >= 0]])
+        if on_surfaces([rival], points).sum() > MAX_SHARED * len(points):
+            return True
+    return False
+
+
+def compete(found: Sequence[Detection], tracked: Sequence[Placed]) -> list[Detection]:
+    winners, taken = [], list(tracked)
+    for detection in sorted(found, key=lambda detection: -detection.merit):
+        if not any(collide((detection.model, detection.pose), other) for other in taken):
+            winners.append(detection)
+            taken.append((detection.model, detection.pose))
+    return winners

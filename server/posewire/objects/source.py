@@ -1,0 +1,85 @@
+"""An object as the user gave it, and finding such objects on disk."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from posewire.errors import InputError
+from posewire.geometry.mesh_files import MESH_SUFFIXES, MeshFiles, read_mesh_files
+from posewire.geometry.rigid import rigid
+from posewire.objects.symmetry import MAX_DECLARED, Symmetries
+
+MAX_NAME_CHARACTERS = 100
+
+
+@dataclass(frozen=True)
+class ObjectSource:
+    name: str
+    files: MeshFiles
+    symmetries: Symmetries = field(default_factory=Symmetries)  # declared, in the mesh's frame in metres
+
+    def __post_init__(self) -> None:
+        if not (0 < len(self.name) <= MAX_NAME_CHARACTERS and self.name.isprintable()):
+            raise InputError(f"name must be 1 to {MAX_NAME_CHARACTERS} printable characters")
+
+
+def find_meshes(paths: Iterable[Path]) -> list[Path]:
+    """Each path is a mesh or a folder of meshes."""
+    found: dict[str, Path] = {}
+    for path in paths:
+        meshes = [path]
+        if path.is_dir():
+            meshes = sorted(p for p in path.iterdir() if p.suffix.lower() in MESH_SUFFIXES and not p.name.startswith("."))
+        if not meshes:
+            raise InputError(f"{path} holds no {', '.join(MESH_SUFFIXES)} file")
+        for mesh in meshes:
+            if found.setdefault(mesh.stem, mesh).resolve() != mesh.resolve():
+                raise InputError(f"{mesh} and {found[mesh.stem]} would both be named {mesh.stem!r}; rename one")
+    return list(found.values())
+
+
+def read_object(path: Path, units: str | None = None) -> ObjectSource:
+    """A BOP models_info.json beside the mesh means millimetres, and gives its symmetries."""
+    info_path, symmetries = path.with_name("models_info.json"), Symmetries()
+    if info_path.is_file():
+        units = units or (None if path.suffix.lower() in (".gltf", ".glb") else "mm")
+        try:
+            entries = json.loads(info_path.read_bytes())
+            number = path.stem.lower().removeprefix("obj_")
+            symmetries = bop_symmetries(entries.get(str(int(number)) if number.isdecimal() else path.stem, {}))
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"{info_path} is not a valid BOP models_info.json: {error}") from error
+    try:
+        return ObjectSource(path.stem, read_mesh_files(path, units), symmetries)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def declare_symmetries(files: MeshFiles, declarations: Iterable[str]) -> Symmetries:
+    """From AXIS or AXIS:N, about the mesh's own axes through the middle of its bounds."""
+    from posewire.geometry.mesh_parsing import parse_mesh  # slow to import
+
+    vertices, turns, axes = parse_mesh(files).vertices, [np.eye(4)], []
+    for declaration in declarations:
+        if not (match := re.fullmatch(r"([xyz])(?::([2-9]|[1-3]\d))?", declaration.lower())):
+            raise InputError(f"--symmetry is {declaration!r}; give x, y or z, and perhaps :N for an N-fold turn")
+        direction = np.eye(3)["xyz".index(match[1])]
+        if match[2] is None:
+            axes.append((direction, np.zeros(3)))
+        else:
+            angles = np.linspace(0, 2 * np.pi, int(match[2]), endpoint=False)
+            turns = [rigid(rotation_vector=direction * angle) @ turn for angle in angles for turn in turns[: MAX_DECLARED + 2]]
+    centred = Symmetries(np.reshape(turns[1:], (-1, 4, 4)), np.reshape(axes, (-1, 2, 3)))
+    return centred.about(-(vertices.min(axis=0) + vertices.max(axis=0)) / 2)
+
+
+def bop_symmetries(entry: dict[str, Any]) -> Symmetries:
+    turns = np.array(entry.get("symmetries_discrete", []), float).reshape(-1, 4, 4)
+    turns[:, :3, 3] /= 1000
+    axes = [(axis["axis"], np.divide(axis["offset"], 1000)) for axis in entry.get("symmetries_continuous", [])]
+    return Symmetries(turns, np.array(axes, float).reshape(-1, 2, 3))

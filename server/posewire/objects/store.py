@@ -1,0 +1,60 @@
+"""The library's folder: one ZIP file an object, holding the user's own files unchanged.
+
+Format version 1: `object.json` has format_version, name, filename, units, companions (a list of names),
+symmetry_turns and symmetry_axes; `mesh` is the mesh file; `companions/N` is the Nth companion.
+"""
+
+import hashlib
+import io
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+from posewire.errors import InputError
+from posewire.geometry.mesh_files import MeshFiles
+from posewire.objects.source import ObjectSource
+from posewire.objects.symmetry import Symmetries
+from posewire.storage import write_atomically
+
+FORMAT_VERSION = 1
+SUFFIX = ".object.zip"
+
+
+def object_path(folder: Path, name: str) -> Path:
+    """Names never reach the file system, so they can hold anything and differ only in case."""
+    return folder / (hashlib.sha256(name.encode()).hexdigest()[:32] + SUFFIX)
+
+
+def write_object(folder: Path, source: ObjectSource) -> Path:
+    description = {
+        "format_version": FORMAT_VERSION,
+        "name": source.name,
+        "filename": source.files.filename,
+        "units": source.files.units,
+        "companions": list(source.files.companions),
+        "symmetry_turns": source.symmetries.turns.tolist(),
+        "symmetry_axes": source.symmetries.axes.tolist(),
+    }
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        archive.writestr("object.json", json.dumps(description))
+        archive.writestr("mesh", source.files.data)
+        for index, data in enumerate(source.files.companions.values()):
+            archive.writestr(f"companions/{index}", data)
+    write_atomically(path := object_path(folder, source.name), buffer.getvalue())
+    return path
+
+
+def read_stored_object(path: Path) -> ObjectSource:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            about = json.loads(archive.read("object.json"))
+            if about["format_version"] != FORMAT_VERSION:
+                raise InputError(f"{path} has format version {about['format_version']}; upgrade Posewire to read it")
+            companions = {name: archive.read(f"companions/{i}") for i, name in enumerate(about["companions"])}
+            files = MeshFiles(about["filename"], archive.read("mesh"), companions, about["units"])
+        turns, axes = np.reshape(about["symmetry_turns"], (-1, 4, 4)), np.reshape(about["symmetry_axes"], (-1, 2, 3))
+        return ObjectSource(about["name"], files, Symmetries(turns, axes))
+    except (zipfile.BadZipFile, KeyError, json.JSONDecodeError) as error:
+        raise InputError(f"{path} is damaged; add the object again") from error

@@ -1,0 +1,185 @@
+"""Comparing the object's rendered view at a pose with the frame."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from posewire.compiled import Array, kernel
+from posewire.frames.view import Pixels, color_at, measured_point
+from posewire.geometry.vectors import Vector, clamp, dot, move, norm, project, rotate, row, sub, times, unit
+from posewire.objects.appearance import chroma, hue_agreement, object_odds
+from posewire.objects.evidence import (
+    OCCLUDER_M,
+    behind_hand,
+    contour_hidden,
+    contour_line,
+    depth_at,
+    depth_noise,
+    profile_match,
+    read_edge,
+)
+from posewire.objects.templates import Templates, nearest_view
+
+COLOR_NOISE_LEVELS = 12.0
+MESH_ERROR = 0.008  # of the diameter
+ACCEPT = 0.5  # the confidence that a pose needs to be reported
+MIN_TEXTURE_EDGES = 12
+VARIETY_LEVELS = (15.0, 40.0)  # standard deviations of colour, from plain to printed
+
+
+class Check(NamedTuple):
+    """Shares from 0 to 1. The first five are of the surface that faces the camera, and the rest is holes in depth."""
+
+    outside: float  # beyond the image
+    hidden: float  # behind a hand or anything else
+    matched: float
+    pierced: float  # the camera sees through it
+    buried: float  # readings lie just in front, nearer than an occluder would be
+    closeness: float  # of the matched readings
+    hue: float  # agreement with the mesh's colours; 1 if it has none
+    pattern: float  # correlation with them, from −1 to 1
+    variety: float  # how much the mesh's colours in view vary
+    outline_seen: float  # of the contour
+    outline: float  # of that, where depth shows an object ending
+    sharp: float  # of that, where colour has an edge exactly
+    familiar: float  # of that, where learned colours change from the object's to the surroundings'
+    texture: float  # mean correlation of the texture edges in view
+    texture_edges: float  # how many of them there were
+
+
+@kernel
+def check(model: Templates, pose: Array, pixels: Pixels, hands: Array, appearance: Array, count: int) -> Check:
+    view = nearest_view(model.directions, pose)
+    surface = _check_surface(model, view, pose, pixels, hands, count)
+    outline = _check_outline(model, view, pose, pixels, hands, appearance, count // 3)
+    return Check(*(surface + outline + _check_texture(model, view, pose, pixels, hands, count // 3)))
+
+
+@kernel
+def _check_surface(
+    model: Templates, view: int, pose: Array, pixels: Pixels, hands: Array, count: int
+) -> tuple[float, float, float, float, float, float, float, float, float]:
+    """Each sample counts by the area that it covers in the image."""
+    total = outside = hidden = matched = pierced = buried = closeness = hue = tinted = 1e-9
+    surface, rgb, depth, moments = model.surface, pixels.rgb, pixels.depth, np.zeros((5, 3))
+    for index in model.visible[view, :count]:
+        if index < 0:
+            break
+        point, normal = move(pose, row(surface.points, index)), rotate(pose, row(surface.normals, index))
+        area, (u, v) = abs(dot(normal, unit(point))), project(pixels.pinhole, point)
+        total += area
+        if not (0 <= u < pixels.size[0] - 1 and 0 <= v < pixels.size[1] - 1):
+            outside += area
+            continue
+        seen = measured_point(depth, pixels.depth_pinhole, point)
+        tolerance, behind = depth_noise(point[2]) + MESH_ERROR * model.diameter, seen[2] - point[2]
+        if behind_hand(hands, point) or (seen[2] > 0 and behind < -OCCLUDER_M - tolerance):
+            hidden += area
+            continue
+        if seen[2] > 0:
+            distance = max(abs(dot(normal, sub(seen, point))), 0.5 * abs(behind)) / tolerance
+            if distance > 1:
+                pierced, buried = pierced + area * (behind > 0), buried + area * (behind < 0)
+                continue
+            matched, closeness = matched + area, closeness + area * (1 - distance)
+        if model.colored and len(rgb):
+            expected, actual = row(surface.colors, index), color_at(rgb, u, v)
+            hue, tinted = hue + area * hue_agreement(chroma(expected), chroma(actual)), tinted + area
+            for channel in range(3):
+                a, b = expected[channel], actual[channel]
+                for k, term in enumerate((a, b, a * a, b * b, a * b)):
+                    moments[k, channel] += area * term
+    total = max(total, 1e-3)
+    shares = outside / total, hidden / total, matched / total, pierced / total, buried / total
+    return shares + (closeness / matched, hue / tinted) + _correlation(moments, tinted)
+
+
+@kernel
+def _correlation(moments: Array, weight: float) -> tuple[float, float]:
+    """From weighted sums of a, b, a², b² and ab per channel: the pattern and the variety of a Check."""
+    a, b = times(row(moments, 0), 1 / weight), times(row(moments, 1), 1 / weight)
+    ones = (1 / weight, 1 / weight, 1 / weight)
+    spread_a, spread_b = dot(row(moments, 2), ones) - dot(a, a), dot(row(moments, 3), ones) - dot(b, b)
+    correlation = (dot(row(moments, 4), ones) - dot(a, b)) / math.sqrt((spread_a + 1) * (spread_b + 75))
+    return correlation, _ramp(math.sqrt(max(spread_a, 0.0) / 3), *VARIETY_LEVELS)
+
+
+@kernel
+def _check_outline(
+    model: Templates, view: int, pose: Array, pixels: Pixels, hands: Array, appearance: Array, count: int
+) -> tuple[float, float, float, float]:
+    lines, seen, outline, sharp, familiar = min(count, model.contour_points.shape[1]), 0, 0.0, 0.0, 0.0
+    for index in range(lines):
+        point, u, v, out = contour_line(model, view, index, pose, pixels)
+        gap = 1.5 + min(0.003, 0.02 * model.diameter) * pixels.pinhole[0] / point[2]
+        framed = gap <= u < pixels.size[0] - gap and gap <= v < pixels.size[1] - gap
+        if not framed or dot(out, out) == 0 or contour_hidden(pixels, hands, point, u, v, out, 0.0):
+            continue
+        seen, du, dv = seen + 1, gap * out[0], gap * out[1]
+        outline += _depth_edge(pixels, point, u, v, du, dv)
+        inner, outer = color_at(pixels.rgb, u - du, v - dv), color_at(pixels.rgb, u + du, v + dv)
+        if min(inner[0], outer[0]) >= 0:
+            sharp += _color_edge(pixels.rgb, u, v, du, dv)
+            familiar += clamp((object_odds(appearance, inner) - object_odds(appearance, outer)) / 2, -1.0, 1.0)
+    return seen / max(lines, 1), outline / max(seen, 1), sharp / max(seen, 1), familiar / max(seen, 1)
+
+
+@kernel
+def _color_edge(rgb: Array, u: float, v: float, du: float, dv: float) -> float:
+    """How plainly colour changes at the contour itself, and not just outside it, from 0 to 1."""
+    inner, outer = color_at(rgb, u - 0.5 * du, v - 0.5 * dv), color_at(rgb, u + 0.5 * du, v + 0.5 * dv)
+    across, beyond = norm(sub(inner, outer)), norm(sub(outer, color_at(rgb, u + 1.5 * du, v + 1.5 * dv)))
+    return _ramp(across / (across + beyond + COLOR_NOISE_LEVELS), 0.3, 0.6)
+
+
+@kernel
+def _depth_edge(pixels: Pixels, point: Vector, u: float, v: float, du: float, dv: float) -> float:
+    """How plainly an object ends at the contour, from 0 to 1.
+
+    It does where the surface steps back or folds inwards. A surface that folds outwards is one object going on.
+    """
+    far_in, near_in = depth_at(pixels, u - 3 * du, v - 3 * dv), depth_at(pixels, u - 1.5 * du, v - 1.5 * dv)
+    near_out, far_out = depth_at(pixels, u + 1.5 * du, v + 1.5 * dv), depth_at(pixels, u + 3 * du, v + 3 * dv)
+    tolerance = depth_noise(point[2])
+    if min(far_in, near_in) > point[2] + 2 * tolerance:
+        return 0.0
+    step = _ramp((near_out if near_out > 0 else far_out) - point[2], tolerance, 2.5 * tolerance)
+    if min(far_in, near_in, near_out, far_out) <= 0:
+        return max(step, 0.6)  # depth cameras leave holes along edges
+    return max(step, _ramp(2 * (near_in - far_in + near_out - far_out), 0.3 * tolerance, 1.2 * tolerance))
+
+
+@kernel
+def _check_texture(model: Templates, view: int, pose: Array, pixels: Pixels, hands: Array, count: int) -> tuple[float, float]:
+    taps, total, seen = np.empty((5, 3)), 0.0, 0.0
+    for index in model.visible_edges[view, :count]:
+        if index < 0:
+            break
+        step = read_edge(model, index, pose, pixels, hands, taps)[1]
+        if dot(step, step) > 0:
+            total, seen = total + profile_match(model.edges.profiles, index, taps, 0), seen + 1
+    return total / max(seen, 1.0), seen
+
+
+@kernel
+def _ramp(value: float, low: float, high: float) -> float:
+    return clamp((value - low) / (high - low), 0.0, 1.0)
+
+
+@kernel
+def merit(c: Check) -> float:
+    """For ranking poses against each other: smooth, and higher for every kind of agreement."""
+    geometry = math.sqrt(c.matched) * (0.3 + c.closeness) - 2 * c.pierced - 1.5 * c.buried
+    texture = c.texture * c.texture_edges / (c.texture_edges + MIN_TEXTURE_EDGES)
+    return geometry + (1.5 * c.outline + c.sharp - 1) * math.sqrt(c.outline_seen) + 1.5 * c.hue + 1.5 * texture + 0.6 * c.pattern * c.variety
+
+
+@kernel
+def detection_confidence(c: Check) -> float:
+    return _ramp(c.matched, 0.2, 0.45)
+
+
+@kernel
+def tracking_confidence(c: Check) -> float:
+    return _ramp(c.matched, 0.2, 0.45)

@@ -1,0 +1,77 @@
+"""Starting, warming and draining the whole server."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+from collections.abc import AsyncIterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from aiohttp import web
+
+from posewire.service.config import Config
+from posewire.service.grpc_door import GrpcDoor
+from posewire.service.http_door import HttpDoor
+from posewire.service.service import Service
+from posewire.service.workers import Worker
+from posewire.threads import in_daemon_thread
+from posewire.tracking.warm_up import WARM_UP_MESH
+
+log = logging.getLogger(__name__)
+
+LIBRARY_POLL_S = 1.0
+DRAIN_S = 2.0
+
+
+@dataclass(frozen=True)
+class Server:
+    service: Service
+    port: int
+    http_port: int
+
+
+@contextlib.asynccontextmanager
+async def run_server(config: Config, extra_routes: Sequence[web.RouteDef] = ()) -> AsyncIterator[Server]:
+    """Listens at once, so that probes are answered; enters when ready; drains on the way out."""
+    service = Service(config)
+    grpc_door, http_door = GrpcDoor(service), HttpDoor(service, extra_routes)
+    async with contextlib.AsyncExitStack() as stack:
+        stack.callback(service.library.close)
+        stack.callback(lambda: [worker.close() for worker in service.workers])
+        http_port = await http_door.start()
+        stack.push_async_callback(http_door.stop)
+        port = await grpc_door.start()
+        stack.push_async_callback(grpc_door.stop, DRAIN_S)
+        stack.push_async_callback(grpc_door.set_serving, False)
+        stack.callback(service.drain)
+        await _warm_up(service)
+        await grpc_door.set_serving(True)
+        stack.callback(asyncio.create_task(_watch_library(service)).cancel)
+        scheme, host = "https" if config.tls_cert else "http", f"[{config.host}]" if ":" in config.host else config.host
+        fields = {"grpc": f"{host}:{port}", "http": f"{scheme}://{host}:{http_port}/", "objects": len(service.library.models)}
+        log.info("Ready", extra={"fields": fields | {"provider": service.workers[0].provider}})
+        yield Server(service, port, http_port)
+
+
+async def _warm_up(service: Service) -> None:
+    config = service.config
+
+    def load() -> None:
+        service.library.load(config.objects, config.units)
+        box = service.library.preparer.prepare(WARM_UP_MESH)
+        service.workers.append(Worker(config, box))  # alone, because it may have kernels to compile for the others
+        with ThreadPoolExecutor() as pool:
+            service.workers += pool.map(lambda _: Worker(config, box), range(config.worker_count - 1))
+
+    log.info("Warming up; the first start compiles for about a minute")
+    await asyncio.wrap_future(in_daemon_thread(load))
+    service.metrics.provider.labels(service.workers[0].provider).set(1)
+    gc.freeze()  # or every full collection would walk all that numba and the imports have made, for tens of ms
+    service.warm.set()
+
+
+async def _watch_library(service: Service) -> None:
+    while True:
+        await asyncio.sleep(LIBRARY_POLL_S)
+        await asyncio.to_thread(service.library.refresh)

@@ -1,0 +1,1 @@
+"""Cameras and files, each of which yields Frames."""

@@ -1,0 +1,73 @@
+"""What INPUT means on the command line."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import cv2
+
+from posewire.errors import InputError
+from posewire.frames.frame import Frame, Image
+from posewire.geometry.camera import Camera
+from posewire.geometry.vectors import Pinhole
+from posewire.sources import bop, realsense, video
+from posewire.sources.recording import read_mcap
+from posewire.sources.supervision import supervise
+
+AnyImage = TypeVar("AnyImage", bound=Image)
+
+
+@dataclass(frozen=True)
+class Source:
+    """Iterate for frames; a file can be iterated again."""
+
+    read: Callable[[], Iterator[Frame]]
+    count: int | None = None
+    live: bool = False
+    no_color: bool = False
+    no_depth: bool = False
+    mirrored: bool = False
+
+    def __iter__(self) -> Iterator[Frame]:
+        any_frame = False
+        for frame in self.read():
+            if (frame.color and not self.no_color) or (frame.depth and not self.no_depth):
+                frame, any_frame = frame.without(self.no_color, self.no_depth), True
+                yield replace(frame, color=_unmirrored(frame.color), depth=_unmirrored(frame.depth)) if self.mirrored else frame
+        if not any_frame:
+            raise InputError("the input has no image to track; check it, and --no-color and --no-depth")
+
+
+def open_input(name: str, intrinsics: Pinhole | None = None) -> Source:
+    kind, _, which = name.partition(":")
+    if kind == "webcam" and (which.isdecimal() or not which):
+        return Source(partial(video.read_webcam, int(which or 0), intrinsics), live=True)
+    path = Path(name)
+    if kind == "realsense":
+        realsense.sdk()
+        source = Source(partial(supervise, partial(realsense.read_camera, which)), live=True)
+    elif path.is_dir():
+        source = Source(partial(bop.read_scene, path), len(bop.read_by_id(path / "scene_camera.json")))
+    elif not path.is_file():
+        raise InputError(f"there is no {name}; give a BOP scene folder, a video, a recording, realsense or webcam")
+    elif path.suffix.lower() in (".bag", ".db3"):
+        source = Source(partial(realsense.read_recording, path))
+    elif path.suffix.lower() == ".mcap":
+        source = Source(partial(read_mcap, path))
+    else:
+        return Source(partial(video.read_video, path, intrinsics), video.count_frames(path))
+    if intrinsics:
+        raise InputError(f"{name} has its own calibration; --intrinsics is for videos and webcams")
+    return source
+
+
+def _unmirrored(image: AnyImage | None) -> AnyImage | None:
+    if image is None:
+        return None
+    camera = image.camera
+    if not camera.is_pinhole:
+        raise InputError("--mirrored needs an input without lens distortion")
+    flipped = Camera(camera.width, camera.height, camera.fx, camera.fy, camera.width - 1 - camera.cx, camera.cy)
+    return replace(image, pixels=cv2.flip(image.pixels, 1), camera=flipped)

@@ -1,0 +1,1 @@
+"""Rendered RGB-D scenes with exact truth, for the demo, tests and training."""

@@ -1,0 +1,1 @@
+"""Tracker.update(frame) -> Poses."""

@@ -1,0 +1,114 @@
+"""One hand through time."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from posewire.compiled import Array
+from posewire.geometry.rigid import rigid, transform
+from posewire.hands import gestures
+from posewire.hands.estimate import HandEstimate
+from posewire.hands.flow import Keyframe
+from posewire.hands.kinematics import FIRST_SHAPE, Articulation
+from posewire.hands.landmarks import Landmarks
+from posewire.hands.size import HandSize
+from posewire.hands.skeleton import ANGLES, HINGE_JOINTS, JOINTS, LOWER_RAD, UPPER_RAD
+from posewire.tracking.filters import MotionFilter
+from posewire.tracking.lifecycle import Lifecycle, Moment
+from posewire.tracking.poses import HandPose, State
+
+MAX_SIDE_VOTES = 40.0  # in log odds
+MAX_VOTE = 3.0
+# What a fit wanders by when the hand is still. Range is far less sure without depth.
+POSITION_NOISE_M, RANGE_NOISE_M, ROTATION_NOISE_RAD, ANGLE_NOISE_RAD = 0.002, 0.006, 0.04, 0.06
+# Position is filtered at the middle of the hand, where its error does not depend on the error in rotation.
+HAND_FROM_MIDDLE, MIDDLE_FROM_HAND = rigid((0, -0.01, -0.08)), rigid((0, 0.01, 0.08))
+_GROUPS = np.append(np.zeros(6, int), (HINGE_JOINTS + 3) // 4)
+_NOISE = np.repeat([POSITION_NOISE_M, ROTATION_NOISE_RAD, ANGLE_NOISE_RAD], [3, 3, ANGLES])
+
+
+class HandTrack:
+    def __init__(self, life: Lifecycle, landmarks: Landmarks, size: HandSize) -> None:
+        self.life, self.landmarks, self.size = life, landmarks, size
+        self.keyframe: Keyframe | None = None
+        self.side_votes = 0.0
+        self.hand: Articulation | None = None  # filtered, or predicted, for the latest moment
+        self.estimate: HandEstimate | None = None
+        self._filter: MotionFilter | None = None
+        self._drawn_at = np.zeros((JOINTS, 2))
+        self._pinch, self._grab = gestures.Switch(), gestures.Switch()
+
+    @property
+    def chirality(self) -> float:
+        return 1.0 if self.side_votes >= 0 else -1.0
+
+    def vote(self, landmarks: Landmarks) -> None:
+        if not landmarks.carried:
+            self.side_votes = min(MAX_SIDE_VOTES, max(-MAX_SIDE_VOTES, self.side_votes + side_vote(landmarks)))
+
+    def predict(self, moment: Moment) -> None:
+        if self._filter is not None and self.hand is not None:
+            self._place(*self._filter.predict(moment.time_ns), self.hand)
+
+    def in_camera(self, moment: Moment) -> Articulation | None:
+        """The prediction that a fit may start from."""
+        usable = self.life.alive and self.hand is not None and self.hand.chirality == self.chirality
+        return self.hand.moved(moment.camera_from_frame) if usable and self.hand is not None else None
+
+    def expected_landmarks(self, moment: Moment) -> Landmarks:
+        """The last sighting, moved as the hand and the camera have moved since."""
+        return self.landmarks.shifted(self._pixels(moment) - self._drawn_at) if self.hand else self.landmarks
+
+    def accept(self, moment: Moment, landmarks: Landmarks, estimate: HandEstimate) -> None:
+        fitted = estimate.articulation
+        pose = moment.frame_from_camera @ fitted.frame_from_hand @ HAND_FROM_MIDDLE
+        if self._filter is None or self.hand is None or not self.life.alive or self.hand.chirality != fitted.chirality:
+            self._filter = MotionFilter(moment.time_ns, pose, fitted.angles, _GROUPS)
+        else:
+            noise = _NOISE.copy()
+            if not estimate.with_depth:
+                noise[:3] += RANGE_NOISE_M * np.abs(moment.frame_from_camera[:3, 2])
+            self._filter.update(moment.time_ns, pose, fitted.angles, noise)
+        self._place(self._filter.pose, self._filter.values, replace(fitted, shape=self.size.shape))
+        self.landmarks, self.estimate, self._drawn_at = landmarks, estimate, self._pixels(moment)
+        self.life.seen(moment.time_ns, landmarks.presence)
+
+    def rebase(self, new_from_old: Array) -> None:
+        if self._filter is not None and self.hand is not None:
+            self._filter.rebase(new_from_old)
+            self.hand = self.hand.moved(new_from_old)
+
+    def report(self, time_ns: int) -> HandPose | None:
+        status = self.life.report()
+        if status is None or self.hand is None or self.estimate is None or self._filter is None:
+            return None
+        rates, seen = self._filter.velocity.copy(), self.life.state is State.TRACKED
+        rates[:3] = self._filter.velocity_at(self.hand.frame_from_hand[:3, 3] - self._filter.pose[:3, 3])
+        pinch, grab = gestures.pinch_strength(self.hand), gestures.grab_strength(self.hand)
+        return HandPose(
+            *status,
+            self.hand,
+            self.hand.jacobian[:, :, :FIRST_SHAPE] @ rates,
+            self.estimate.joint_confidence if seen else self.estimate.joint_confidence * self.life.confidence,
+            self.estimate.hidden if seen else np.ones(JOINTS, bool),
+            self.size.known,
+            pinch,
+            self._pinch.update(pinch, time_ns) and self.life.alive,
+            grab,
+            self._grab.update(grab, time_ns) and self.life.alive,
+        )
+
+    def _place(self, middle: Array, angles: Array, like: Articulation) -> None:
+        limited = np.minimum(np.maximum(angles, LOWER_RAD), UPPER_RAD)
+        self.hand = Articulation(middle @ MIDDLE_FROM_HAND, limited, like.shape, like.chirality)
+
+    def _pixels(self, moment: Moment) -> Array:
+        assert self.hand is not None
+        return moment.view.camera.project(transform(moment.camera_from_frame, self.hand.joints))
+
+
+def side_vote(landmarks: Landmarks) -> float:
+    """Log odds of a right hand, capped because successive frames repeat the same mistake."""
+    odds = (landmarks.right_handedness + 1e-6) / (1 + 1e-6 - landmarks.right_handedness)
+    return min(MAX_VOTE, max(-MAX_VOTE, math.log(odds)))

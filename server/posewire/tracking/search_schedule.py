@@ -1,0 +1,88 @@
+"""Which objects to search for next, and the thread that does so beside the frame path."""
+
+import math
+import time
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+import cv2
+
+from posewire.compiled import Array
+from posewire.objects.model import ObjectModel
+from posewire.tracking.lifecycle import Moment
+
+FIRST_WAIT_S, LONGEST_WAIT_S = 0.02, 1.0  # between fruitless searches, doubling
+COPY_WAIT_S = (0.25, 2.0)  # the same, for further copies of an object that is already tracked
+CHANGED_WAIT_S = 0.2
+CHANGED_LEVEL, CHANGED_SHARE = 30, 0.02  # of a thumbnail's bytes
+
+Result = TypeVar("Result")
+
+
+@dataclass
+class _Turn:
+    searched_s: float = -math.inf
+    wait_s: float = FIRST_WAIT_S
+    thumbnail: Array | None = None
+
+
+class SearchSchedule:
+    def __init__(self) -> None:
+        self._turns: dict[ObjectModel, _Turn] = {}
+
+    def due(self, moment: Moment, models: Sequence[ObjectModel], tracked: Collection[ObjectModel]) -> list[ObjectModel]:
+        """The most overdue first, which puts an object that was just lost ahead of a long list of absent ones."""
+        if self._turns.keys() != set(models):
+            self._turns = {model: self._turns.get(model, _Turn()) for model in models}
+        now_s, lateness, changed = moment.time_ns * 1e-9, {}, dict[int, bool]()
+        for model, turn in self._turns.items():
+            waited_s, wait_s = now_s - turn.searched_s, turn.wait_s
+            if model not in tracked and CHANGED_WAIT_S <= waited_s < wait_s:
+                if id(turn.thumbnail) not in changed:
+                    changed[id(turn.thumbnail)] = _differs(turn.thumbnail, moment.view.thumbnail)
+                wait_s = CHANGED_WAIT_S if changed[id(turn.thumbnail)] else wait_s
+            if waited_s >= wait_s:
+                lateness[model] = (waited_s / turn.wait_s, -turn.wait_s)
+        return sorted(lateness, key=lateness.__getitem__, reverse=True)
+
+    def searched(self, moment: Moment, models: Sequence[ObjectModel], tracked: Collection[ObjectModel]) -> None:
+        for model in self._turns.keys() & models:
+            shortest, longest = COPY_WAIT_S if model in tracked else (FIRST_WAIT_S, LONGEST_WAIT_S)
+            wait_s = min(longest, max(shortest, 2 * self._turns[model].wait_s))
+            self._turns[model] = _Turn(moment.time_ns * 1e-9, wait_s, moment.view.thumbnail)
+
+    def hurry(self, model: ObjectModel) -> None:
+        self._turns[model] = _Turn(wait_s=FIRST_WAIT_S / 2)
+
+
+def _differs(then: Array | None, now: Array) -> bool:
+    return then is None or then.shape != now.shape or (cv2.absdiff(then, now) > CHANGED_LEVEL).mean() > CHANGED_SHARE
+
+
+class SearchWorker:
+    """Runs the searches of every feed in turn, within a budget of `cores`."""
+
+    def __init__(self, cores: float = 0.5) -> None:
+        threads = math.ceil(cores)
+        self._pool = ThreadPoolExecutor(threads, "posewire-search")
+        self._rest_per_second_of_work = threads / cores - 1
+
+    def submit(self, job: Callable[[], Result]) -> Future[Result]:
+        result: Future[Result] = Future()
+
+        def run() -> None:
+            started = time.thread_time()
+            if result.set_running_or_notify_cancel():
+                try:
+                    result.set_result(job())
+                except Exception as error:
+                    result.set_exception(error)
+            time.sleep((time.thread_time() - started) * self._rest_per_second_of_work)
+
+        self._pool.submit(run)
+        return result
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)

@@ -1,0 +1,119 @@
+"""Frames in, poses out."""
+
+import itertools
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from posewire.errors import InputError
+from posewire.frames.frame import Frame
+from posewire.frames.view import View
+from posewire.geometry.rigid import invert
+from posewire.hands.skeleton import HAND_LENGTH_RANGE_M
+from posewire.inference.runtime import Runtime
+from posewire.objects.model import ObjectModel
+from posewire.objects.proposals import InstanceProposer, Proposer
+from posewire.tracking.hand_tracks import HandTracks
+from posewire.tracking.interaction import Interactions
+from posewire.tracking.lifecycle import Moment
+from posewire.tracking.object_tracks import ObjectTracks
+from posewire.tracking.poses import Poses
+from posewire.tracking.search_schedule import SearchWorker
+
+MAX_HANDS = 8
+
+
+@dataclass(frozen=True)
+class TrackerSettings:
+    max_hands: int = 2
+    hand_length_m: float | None = None
+    stills: bool = False  # treat each frame as unrelated to the last
+    search_threads: int = 1  # for searching in line; the result does not depend on it
+
+    def __post_init__(self) -> None:
+        low, high = HAND_LENGTH_RANGE_M
+        if not 0 <= self.max_hands <= MAX_HANDS:
+            raise InputError(f"max_hands is {self.max_hands}; give 0 to {MAX_HANDS}")
+        if self.hand_length_m is not None and not low <= self.hand_length_m <= high:
+            raise InputError(f"hand_length_m is {self.hand_length_m:g}; give metres, from {low} to {high}")
+
+
+class Tracker:
+    """The state of one feed; use it from one thread at a time.
+
+    Objects are searched for in line, which is repeatable, unless a `worker` is given to do so in the background.
+    `objects` may be reassigned between frames.
+    """
+
+    def __init__(
+        self,
+        objects: Sequence[ObjectModel] = (),
+        settings: TrackerSettings | None = None,
+        runtime: Runtime | None = None,
+        proposer: Proposer | None = None,
+        worker: SearchWorker | None = None,
+    ) -> None:
+        self.objects, self.settings = objects, settings or TrackerSettings()
+        self._runtime = runtime or Runtime()
+        self._proposer = proposer or InstanceProposer(self._runtime)
+        self._worker = None if self.settings.stills else worker
+        self._ids = itertools.count(1)
+        self._forget()
+
+    def update(self, frame: Frame) -> Poses:
+        clock = [time.perf_counter()]
+        if self.settings.stills:
+            self._forget()
+        moment = Moment.of(View(frame))
+        self._advance(moment)
+        hands, objects = self._hands, self._objects
+        objects.models = self.objects
+        if self.settings.max_hands:
+            hands.update(moment, partial(objects.on_surfaces, moment))
+        clock.append(time.perf_counter())
+        capsules = hands.capsules(moment)
+        self._interactions.carry()
+        objects.follow(moment, capsules)
+        clock.append(time.perf_counter())
+        objects.search(moment, capsules)
+        clock.append(time.perf_counter())
+        events = self._interactions.update(hands.alive, objects.alive, moment.time_ns)
+        hand_poses, object_poses = hands.report(moment.time_ns), objects.report()
+        stage_ms = {name: 1000 * (b - a) for name, a, b in zip(("hands", "objects", "search"), clock, clock[1:])}
+        in_world, total_ms = frame.main.world_from_camera is not None, 1000 * (time.perf_counter() - clock[0])
+        header = frame.sequence, moment.time_ns, in_world, frame.world_epoch
+        return Poses(*header, hand_poses, object_poses, events, total_ms, stage_ms, self._notices(frame))
+
+    def close(self) -> None:
+        self._objects.cancel_search()
+
+    def _forget(self) -> None:
+        self._hands = HandTracks(self._runtime, self._ids, self.settings.max_hands, self.settings.hand_length_m)
+        self._objects = ObjectTracks(self._ids, self._proposer, self._worker, self.settings.search_threads)
+        self._interactions = Interactions()
+        self._previous: Moment | None = None
+        self._had_depth = False
+
+    def _advance(self, moment: Moment) -> None:
+        previous = self._previous
+        if previous is not None and moment.time_ns <= previous.time_ns:
+            raise InputError(f"time_ns is {moment.time_ns} after {previous.time_ns}; it must grow with every frame")
+        self._previous = moment
+        if previous is not None and _world_of(previous) != _world_of(moment):
+            # The world's frame has jumped. The camera has hardly moved in one frame, so tracks keep their place in it.
+            new_from_old = moment.frame_from_camera @ invert(previous.frame_from_camera)
+            self._objects.cancel_search()
+            for track in [*self._hands.tracks, *self._objects.tracks]:
+                track.rebase(new_from_old)
+
+    def _notices(self, frame: Frame) -> list[str]:
+        self._had_depth |= frame.depth is not None
+        if self.objects and not self._had_depth:
+            return ["Objects cannot be found without depth; send depth, at least now and then"]
+        return []
+
+
+def _world_of(moment: Moment) -> int | None:
+    frame = moment.view.frame
+    return None if frame.main.world_from_camera is None else frame.world_epoch

@@ -1,0 +1,37 @@
+"""Running every network and compiled kernel once, so that no real frame waits for them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from posewire.frames.frame import Frame
+from posewire.frames.messages import read_frame, write_frame
+from posewire.geometry.camera import Camera
+from posewire.geometry.mesh_files import MeshFiles
+from posewire.geometry.rigid import rigid
+from posewire.inference.runtime import Runtime
+from posewire.objects.model import ObjectModel
+from posewire.objects.proposals import Proposer
+from posewire.synthetic import hand_scenes, shapes
+from posewire.synthetic.export import ply_bytes
+from posewire.synthetic.render import Solid
+from posewire.tracking.messages import write_poses
+from posewire.tracking.tracker import Tracker
+
+_BOX = shapes.patterned(shapes.box((0.06, 0.08, 0.11), 8), np.random.default_rng(1))
+WARM_UP_MESH = MeshFiles("box.ply", ply_bytes(_BOX), {}, "m")
+
+
+def warm_up(runtime: Runtime, box: ObjectModel | None, proposer: Proposer | None = None, hands: bool = True) -> None:
+    """Track a rendered hand beside the prepared WARM_UP_MESH, through every kind of frame."""
+    hand = hand_scenes.PosedHand(rigid((-0.05, 0, 0.45)) @ hand_scenes.PALM_TO_CAMERA, hand_scenes.OPEN)
+    staging = hand_scenes.Staging([hand] * hands, [(Solid(_BOX), rigid((0.08, 0, 0.48), (0.5, 0.6, 0)))], np.eye(4))
+    frame = next(hand_scenes.shoot(lambda _: staging, 1, camera=Camera.from_field_of_view(240, 180, 56))).frame
+    assert frame.color and frame.depth
+    tracker = Tracker([box] if box else [], runtime=runtime, proposer=proposer)
+    apart = replace(frame.depth, aligned=False, radial=True)
+    for step, (color, depth) in enumerate([(frame.color, frame.depth)] * 2 + [(None, frame.depth), (frame.color, apart)]):
+        time_ns = step * hand_scenes.FRAME_INTERVAL_NS
+        decoded = read_frame(write_frame(Frame(step, color and replace(color, time_ns=time_ns), replace(depth, time_ns=time_ns))))
+        assert decoded is not None
+        write_poses(tracker.update(decoded), (True, True))

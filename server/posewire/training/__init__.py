@@ -1,0 +1,1 @@
+"""Training the networks that Posewire makes itself. Needs the train extra."""

@@ -1,0 +1,72 @@
+"""Random hands, with arms, sleeves and held things, for the two depth networks to learn from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from posewire.compiled import Array
+from posewire.geometry.mesh import Mesh, join
+from posewire.geometry.rigid import invert, rigid, transform
+from posewire.hands.kinematics import Articulation
+from posewire.hands.skeleton import ANGLES, LOWER_RAD, SHAPE_SPREAD, UPPER_RAD
+from posewire.hands.surface import TRIANGLES, surface_vertices
+from posewire.synthetic import clutter
+from posewire.synthetic.hand_rig import HandRig
+from posewire.synthetic.hand_scenes import GRIP, OPEN, PINCH, random_angles
+from posewire.synthetic.render import Solid
+
+PEOPLE = 40
+
+
+@dataclass(frozen=True)
+class Arm:
+    """Centred on the mean of its joints, in the hand's axes."""
+
+    solid: Solid
+    joints: Array
+    held: tuple[Solid, Array] | None
+
+    def placed(self, camera_from_middle: Array) -> list[tuple[Solid, Array]]:
+        held = [(self.held[0], camera_from_middle @ self.held[1])] if self.held else []
+        return [(self.solid, camera_from_middle), *held]
+
+
+class Arms:
+    def __init__(self, rng: np.random.Generator, rigs: Sequence[HandRig]) -> None:
+        self._rng = rng
+        self._people = [_average_length(rigs[i % len(rigs)]).varied(rng, rng.uniform(0.86, 1.2)) for i in range(PEOPLE)]
+        self.things = [clutter.random_thing(rng) for _ in range(60)]
+        self._small_things = [clutter.random_thing(rng, rng.uniform(0.04, 0.14)) for _ in range(60)]
+
+    def random(self, chirality: float) -> Arm:
+        rng = self._rng
+        holding, angles = rng.random() < 0.3, random_angles(rng)
+        if holding or rng.random() < 0.1:
+            angles = rng.dirichlet([1, 0.6, 0.5]) @ np.array([GRIP, PINCH, OPEN]) + rng.normal(0, 0.15, ANGLES)
+            angles = angles.clip(LOWER_RAD, UPPER_RAD)
+        person, sleeve = self._people[rng.integers(PEOPLE)], (0, 0, 0) if rng.random() < 0.4 else None
+        mesh, joints = person.pose(angles, chirality, wrist_bend=rng.normal(0, (0.2, 0.35)), sleeve=sleeve)
+        if rng.random() < 0.2:  # the tracker's own capsules are one more kind of hand
+            model = Articulation(np.eye(4), angles, rng.normal(0, 0.6 * SHAPE_SPREAD), chirality)
+            forearm = Mesh(mesh.vertices, mesh.faces[len(person.mesh.faces) :])
+            mesh, joints = join([Mesh(surface_vertices(model), TRIANGLES), forearm]), model.joints
+        middle_from_hand, held = invert(rigid(joints.mean(axis=0))), None
+        joints = transform(middle_from_hand, joints)
+        if holding:
+            between_tips = (2 * joints[4] + joints[8] + joints[12]) / 4 + rng.normal((0, -0.01, -0.005), 0.012)
+            held = self._small_things[rng.integers(60)], rigid(between_tips) @ clutter.random_rotation(rng)
+        return Arm(Solid(mesh.moved(middle_from_hand)), joints, held)
+
+
+def _average_length(rig: HandRig) -> HandRig:
+    scale = 0.182 / np.linalg.norm(np.diff(rig.joints[[0, 9, 10, 11, 12]], axis=0), axis=1).sum()
+    return replace(rig, mesh=replace(rig.mesh, vertices=rig.mesh.vertices * scale), joints=rig.joints * scale)
+
+
+def over_surface(rng: np.random.Generator, arm: Arm) -> Array:
+    """surface_from_middle for a hand at work just above a surface whose normal is z, mostly palm down."""
+    palm_down = rigid(rotation_vector=(np.pi / 2, 0, 0)) @ rigid(rotation_vector=(-abs(rng.normal(0, 0.3)), 0, 0))
+    pose = rigid(rotation_vector=(0, 0, rng.uniform(0, 6.3))) @ palm_down @ rigid((0, 0, 0), (0, 0, rng.normal(0, 0.7)))
+    pose[2, 3] = 0.008 + rng.exponential(rng.choice([0.01, 0.06])) - transform(pose, arm.joints)[:, 2].min()
+    return pose
