@@ -13,11 +13,11 @@ from scipy.spatial import KDTree
 from posewire.compiled import Array
 from posewire.errors import InputError
 from posewire.evaluation.results import Row
-from posewire.geometry.mesh import Mesh, normalised
+from posewire.geometry.mesh import Mesh
 from posewire.geometry.mesh_parsing import parse_mesh
 from posewire.geometry.rigid import from_quaternion, rigid, sphere_directions, transform
 from posewire.objects.source import read_object
-from posewire.objects.symmetry import Symmetries
+from posewire.objects.symmetry import Symmetries, spin_about
 from posewire.sources.bop import read_by_id
 
 SAMPLES = 2000
@@ -37,11 +37,7 @@ class Reference:
         reach = mesh.vertices @ sphere_directions(200).T
         self.diameter = float(np.ptp(reach, axis=0).max())
         self._extremes = mesh.vertices[np.unique(reach.argmax(axis=0))]
-        spins = [
-            rigid(point) @ rigid(rotation_vector=normalised(direction) * angle) @ rigid(-point)
-            for direction, point in symmetries.axes
-            for angle in np.linspace(0, 2 * np.pi, SPIN_STEPS, endpoint=False)
-        ]
+        spins = [spin_about(axis, angle) for axis in symmetries.axes for angle in np.arange(SPIN_STEPS) * 2 * np.pi / SPIN_STEPS]
         self._turns = np.array([spin @ turn for spin in spins or [np.eye(4)] for turn in [np.eye(4), *symmetries.turns]])
 
     def errors(self, truth: Array, pose: Array) -> tuple[float, float, float]:

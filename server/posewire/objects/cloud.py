@@ -22,6 +22,12 @@ MIN_NORMAL_RADIUS_M = 0.005
 
 
 @dataclass(frozen=True)
+class Plane:
+    equation: Array  # normal and offset
+    area: float
+
+
+@dataclass(frozen=True)
 class Cloud:
     surface: Surface
     labels: Array
@@ -49,16 +55,16 @@ class SceneClouds:
             points, normals, colors = _orient(self._pixels, self.points[chosen], radius_m)
             solid = normals.any(axis=1)
             surface, areas = Surface(points[solid], normals[solid], colors[solid]), np.zeros(solid.sum())
-            for plane, area in self._planes[::-1]:
-                areas[_on_plane(surface.points, surface.normals, plane)] = area
+            for plane in self._planes[::-1]:
+                areas[_on_plane(surface.points, surface.normals, plane.equation)] = plane.area
             self._clouds[level] = Cloud(surface, self.labels[chosen][solid], areas)
         return self._clouds[level]
 
 
-def _large_planes(pixels: Pixels) -> list[tuple[Array, float]]:
-    """Tables and walls, largest first, as (normal and offset, area in m²)."""
+def _large_planes(pixels: Pixels) -> list[Plane]:
+    """Tables and walls, largest first."""
     everything = _readings(pixels, np.ones((1, 1), np.int32))[0]
-    share = min(1.0, PLANE_SAMPLES / len(everything))
+    share = min(1.0, PLANE_SAMPLES / max(1, len(everything)))
     chosen = np.random.default_rng(0).choice(len(everything), int(share * len(everything)), replace=False)
     points, normals, _ = _orient(pixels, everything[chosen], 0.02)
     facing = np.abs((points * normals).sum(axis=1)) / points[:, 2]
@@ -73,7 +79,7 @@ def _large_planes(pixels: Pixels) -> list[tuple[Array, float]]:
         normal = np.linalg.svd(points[on] - centre, full_matrices=False)[2][2]
         plane = np.append(normal, -normal @ centre)
         on |= _on_plane(points, normals, plane)
-        planes.append((plane, float(areas[on].sum())))
+        planes.append(Plane(plane, float(areas[on].sum())))
         points, normals, areas = points[~on], normals[~on], areas[~on]
     return planes
 

@@ -7,14 +7,14 @@ import numpy as np
 
 from posewire.compiled import Array, kernel
 from posewire.frames.view import Pixels
-from posewire.geometry.rigid import angle_between
+from posewire.geometry.rigid import angle_between, nudge
 from posewire.geometry.vectors import column, norm, row, sub
 from posewire.objects.appearance import blank_appearance, object_odds
 from posewire.objects.cloud import Cloud, SceneClouds
 from posewire.objects.evidence import learn_appearance
 from posewire.objects.model import ObjectModel
 from posewire.objects.point_pairs import color_likeness, vote
-from posewire.objects.refine import CAREFUL, ROUGH, refine
+from posewire.objects.refine import CAREFUL, FREE, ROUGH, SETTLE, refine
 from posewire.objects.templates import Surface, Templates, nearest_view
 from posewire.objects.verify import Check, check, detection_confidence, merit
 
@@ -23,9 +23,12 @@ MAX_PARTNERS = 160
 MAX_CLOUD_POINTS = 8000
 FLAT_SHARE = 0.08
 FINALISTS = 16
-LOOKALIKE_FINALISTS = 5  # how many of them also get their look-alike turns tried
-CHECKED_POINTS = 400
+LOOKALIKE_PLACES = 4  # how many of them also get their look-alike turns tried
+CHECKED_POINTS, CHECKED_PATCHES = 400, 48
 SAME_PLACE, SAME_TURN_RAD = 0.12, 0.35  # in diameters, and radians
+PLATEAU_RAD, PLATEAU_MERIT = 0.5, 0.08
+JOSTLES, JOSTLE_DIAMETERS, JOSTLE_RAD = 8, 0.02, 0.07
+HOPELESS = 0.01
 UNKNOWN = blank_appearance()
 
 
@@ -58,21 +61,26 @@ def detect(
     """Candidates, best first and not yet judged. `appearance` is what an earlier track of the object learned."""
     if not len(clouds.points):
         return []
-    cloud = clouds.at(model.pairs.spacing * 0.8)
-    poses = _hypotheses(model, cloud, len(pixels.rgb) > 0, np.random.default_rng(seed), names or {}, appearance, references)
-    poses, merits = _screen(model.templates, poses, pixels, hands, UNKNOWN, ROUGH)
+    cloud, rng = clouds.at(model.pairs.spacing * 0.8), np.random.default_rng(seed)
+    poses = _hypotheses(model, cloud, len(pixels.rgb) > 0, rng, names or {}, appearance, references)
+    poses, merits = _screen(model.templates, poses, pixels, hands, UNKNOWN, ROUGH[:1], 40)
+    poses, merits = _screen(model.templates, poses[merits >= np.median(np.append(merits, 0))], pixels, hands, UNKNOWN, ROUGH[1:], 100)
     finalists = (polish(model, pose, pixels, hands) for pose in _distinct(poses, merits, model.diameter, FINALISTS))
-    ranked = _ranked(finalists)
-    return _ranked(best_lookalike(found, pixels, hands) for found in ranked[:LOOKALIKE_FINALISTS]) + ranked[LOOKALIKE_FINALISTS:]
+    ranked, tried = _ranked(finalists), list[Array]()
+    for index, found in enumerate(ranked):
+        if len(tried) < LOOKALIKE_PLACES and all(_distance(found.pose, other) > SAME_PLACE * model.diameter for other in tried):
+            tried.append(found.pose)
+            ranked[index] = jostle(best_lookalike(found, pixels, hands), pixels, hands, seed)
+    return _ranked(ranked)
 
 
 def polish(model: ObjectModel, pose: Array, pixels: Pixels, hands: Array) -> Detection:
     """Refine with the colours seen at a rough pose, and check the result."""
     templates, appearance = model.templates, blank_appearance()
-    for schedule in (CAREFUL[:3], CAREFUL[3:]):
+    for schedule in (SETTLE, CAREFUL):
         learn_appearance(appearance, templates, nearest_view(templates.directions, pose), pose, pixels, hands, 1.0)
-        pose = refine(templates, pose, pixels, hands, appearance, schedule)
-    return Detection(model, pose, check(templates, pose, pixels, hands, appearance, CHECKED_POINTS), appearance)
+        pose = refine(templates, pose, pixels, hands, appearance, schedule, FREE)
+    return Detection(model, pose, check(templates, pose, pixels, hands, appearance, CHECKED_POINTS, CHECKED_PATCHES), appearance)
 
 
 def best_lookalike(found: Detection, pixels: Pixels, hands: Array) -> Detection:
@@ -80,9 +88,28 @@ def best_lookalike(found: Detection, pixels: Pixels, hands: Array) -> Detection:
     model = found.model
     if not len(model.lookalikes):
         return found
-    poses, merits = _screen(model.templates, found.pose @ model.lookalikes, pixels, hands, found.appearance, CAREFUL[1:3])
-    rivals = [polish(model, poses[index], pixels, hands) for index in np.argsort(-merits)[:3]]
-    return _ranked([found, *rivals])[0]
+    turned = np.concatenate([found.pose[None], found.pose @ model.lookalikes])
+    poses, merits = _screen(model.templates, turned, pixels, hands, found.appearance, CAREFUL[:1], 100)
+    best = _ranked([found, *(polish(model, poses[index], pixels, hands) for index in np.argsort(-merits)[:3])])[0]
+    # Where a whole range of turns fits equally well, as with a hidden handle, its middle is the least wrong.
+    turns = poses[:, :3, :3].reshape(-1, 9)
+    angles = np.arccos(((turns @ turns.T - 1) / 2).clip(-1, 1))
+    support = np.exp(-((angles / PLATEAU_RAD) ** 2)) @ np.minimum(1, np.exp((merits - merits.max()) / PLATEAU_MERIT + 1))
+    if angle_between(poses[support.argmax()], best.pose) > 2 * PLATEAU_RAD:
+        return best
+    middle = polish(model, poses[support.argmax()], pixels, hands)
+    return middle if middle.merit > best.merit - PLATEAU_MERIT else best
+
+
+def jostle(found: Detection, pixels: Pixels, hands: Array, seed: int = 0) -> Detection:
+    """Fine texture and thin parts have narrow basins, so a promising pose is polished again from around itself."""
+    rng, spread = np.random.default_rng(seed), np.repeat([JOSTLE_DIAMETERS * found.model.diameter, JOSTLE_RAD], 3)
+    for attempt in range(JOSTLES):
+        other = polish(found.model, nudge(found.pose, rng.normal(0, spread) * (attempt > 0)), pixels, hands)
+        found = _ranked([found, other])[0]
+        if attempt and found.confidence < HOPELESS:
+            break
+    return found
 
 
 def _ranked(detections: Iterable[Detection]) -> list[Detection]:
@@ -109,7 +136,7 @@ def _hypotheses(
         likeness = np.ones((len(labels), len(model.pairs.surface.points)), np.float32)
     # A proposal with far more surface than the object can show is probably something else, or several things.
     size = np.bincount(labels)[labels] / (0.6 * len(model.pairs.surface.points))
-    promise = np.minimum(1, 6 * size) / np.maximum(1, size) ** 0.5 * (0.01 + np.minimum(1, 3 * likeness.mean(axis=1)) ** 2)
+    promise = np.minimum(1, 6 * size) / np.maximum(1, size) * (0.01 + np.minimum(1, 3 * likeness.mean(axis=1)) ** 2)
     promise *= np.exp(_familiarity(appearance, scene.colors))
     chosen = np.argsort(rng.exponential(size=len(labels)) / promise)[: min(references, len(labels) // 2)]
     found = [
@@ -142,12 +169,12 @@ def _partners(points: Array, labels: Array, reference: int, diameter: float, sam
 
 @kernel
 def _screen(
-    model: Templates, poses: Array, pixels: Pixels, hands: Array, appearance: Array, schedule: Array
+    model: Templates, poses: Array, pixels: Pixels, hands: Array, appearance: Array, schedule: Array, checked: int
 ) -> tuple[Array, Array]:
     refined, merits = np.empty_like(poses), np.empty(len(poses))
     for index in range(len(poses)):
-        pose = refine(model, poses[index], pixels, hands, appearance, schedule)
-        merits[index] = merit(check(model, pose, pixels, hands, appearance, np.int64(120)))
+        pose = refine(model, poses[index], pixels, hands, appearance, schedule, FREE)
+        merits[index] = merit(check(model, pose, pixels, hands, appearance, checked, np.int64(schedule[-1, 3])))
         for i in range(4):
             for j in range(4):
                 refined[index, i, j] = pose[i, j]

@@ -1,4 +1,4 @@
-"""Depth, silhouette and texture, each of which adds its rows to one 6 × 6 system."""
+"""Depth and silhouette, each of which adds its rows to the 6 × 6 system of a pose."""
 
 import math
 
@@ -10,13 +10,13 @@ from posewire.geometry.capsules import cast_ray
 from posewire.geometry.least_squares import add_rigid_row, cauchy, tukey
 from posewire.geometry.vectors import (
     Vector,
-    add,
     column,
+    cross,
     dot,
     move,
+    norm,
     pixel_gradient,
     project,
-    put,
     rotate,
     row,
     sub,
@@ -30,10 +30,10 @@ from posewire.objects.templates import Templates
 HAND_MARGIN_M = 0.006
 OCCLUDER_M = 0.02  # a reading this far in front of the surface hides it
 BACKGROUND_M = 0.025  # a reading this far behind the contour is not the object
+BEST_DEPTH_M = 0.001
 LINE_CELLS = 14
 STEP_CELLS = 3  # on each side of a candidate boundary
-TEXTURE_SHIFTS = 3
-MIN_TEXTURE_MATCH = 0.6
+ROUND_WITHIN = 0.45  # the sine of the angle; a handle stands out by more
 APPEARANCE_REACH_M = 0.016
 
 
@@ -49,20 +49,38 @@ def depth_noise(z: float) -> float:
 
 
 @kernel
+def _without_spin(gradient: Vector, point: Vector, axis: Vector, axis_point: Vector) -> Vector:
+    """Drop a slight component around a round shape's axis. It is sampling error, and would set a can spinning."""
+    tangent = unit(cross(axis, sub(point, axis_point)))
+    around = dot(gradient, tangent)
+    return sub(gradient, times(tangent, around)) if abs(around) < ROUND_WITHIN * norm(gradient) else gradient
+
+
+@kernel
 def add_depth(
     system: Array, model: Templates, view: int, pose: Array, pixels: Pixels, hands: Array, count: int, reach: float
 ) -> None:
-    """Point to plane: n·(p − q), for each visible point p and the reading q on its pixel, if within `reach`."""
+    """Point to plane: n·(p − q), for each visible point p and the reading q on its pixel, if within `reach`.
+
+    The rows are weighted by how well they fit, so good depth counts for more than smeared depth. `system` is empty.
+    """
     points, normals, depth, origin = model.surface.points, model.surface.normals, pixels.depth, column(pose, 3)
+    axis, axis_point = rotate(pose, row(model.spin, 0)), move(pose, row(model.spin, 1))
+    total, squares = 1e-9, 0.0
     for index in model.visible[view, :count]:
         if index < 0:
             break
         point, normal = move(pose, row(points, index)), rotate(pose, row(normals, index))
         seen = measured_point(depth, pixels.depth_pinhole, point)
         if seen[2] > 0 and abs(seen[2] - point[2]) < 2 * reach and not behind_hand(hands, point):
-            residual, noise = dot(normal, sub(point, seen)), depth_noise(point[2])
-            weight = tukey(residual, reach) * abs(dot(normal, unit(point))) * (100 / count) / (0.5 * noise) ** 2
-            add_rigid_row(system, sub(point, origin), normal, residual, weight)
+            residual = dot(normal, sub(point, seen))
+            weight = tukey(residual, reach) * abs(dot(normal, unit(point))) * cauchy(residual, 0.3 * reach)
+            total, squares = total + weight, squares + weight * residual**2
+            add_rigid_row(system, sub(point, origin), _without_spin(normal, point, axis, axis_point), residual, weight)
+    scale = (100 / count) / (squares / total + BEST_DEPTH_M**2)
+    for i in range(6):
+        for j in range(7):
+            system[i, j] *= scale
 
 
 @kernel
@@ -105,6 +123,7 @@ def add_silhouette(
     that distribution, weighted by its inverse variance. Depth adds to the odds by `depth_trust`.
     """
     odds, rgb, origin = np.empty(LINE_CELLS), pixels.rgb, column(pose, 3)
+    axis, axis_point = rotate(pose, row(model.spin, 0)), move(pose, row(model.spin, 1))
     for index in range(min(count, model.contour_points.shape[1])):
         point, u, v, out = contour_line(model, view, index, pose, pixels)
         if dot(out, out) == 0 or contour_hidden(pixels, hands, point, u, v, out, 6 * cell_m):
@@ -120,7 +139,7 @@ def add_silhouette(
                 odds[cell] += depth_trust * MAX_LOG_ODDS * (-1.0 if z > point[2] + BACKGROUND_M else 0.4)
         mean, variance, strength = _boundary(odds)
         if strength > 0:
-            gradient = pixel_gradient(pixels.pinhole, point, out[0], out[1])
+            gradient = _without_spin(pixel_gradient(pixels.pinhole, point, out[0], out[1]), point, axis, axis_point)
             weight = strength * cauchy(mean, 2.0) * (40 / count) / ((variance + 0.5) * cell_px**2 + 1.0)
             add_rigid_row(system, sub(point, origin), gradient, -mean * cell_px, weight)
 
@@ -141,66 +160,6 @@ def _boundary(odds: Array) -> tuple[float, float, float]:
 
 
 @kernel
-def read_edge(model: Templates, index: int, pose: Array, pixels: Pixels, hands: Array, taps: Array) -> tuple[Vector, Vector]:
-    """Fill `taps` with the image's colours across a texture edge. Returns its point, and one step in pixels.
-
-    The step is zero if the edge cannot be seen.
-    """
-    point, rgb = move(pose, row(model.edges.points, index)), pixels.rgb
-    u, v = project(pixels.pinhole, point)
-    next_u, next_v = project(pixels.pinhole, add(point, rotate(pose, row(model.edges.steps, index))))
-    du, dv, z = next_u - u, next_v - v, measured_point(pixels.depth, pixels.depth_pinhole, point)[2]
-    if 0 < z < point[2] - OCCLUDER_M or behind_hand(hands, point) or not 0.2 < du * du + dv * dv < 1e4:
-        return point, (0.0, 0.0, 0.0)
-    for tap in range(len(taps)):
-        x, y = u + (tap - len(taps) // 2) * du, v + (tap - len(taps) // 2) * dv
-        before, after = color_at(rgb, x - 0.8 * dv, y + 0.8 * du), color_at(rgb, x + 0.8 * dv, y - 0.8 * du)
-        if min(before[0], after[0]) < 0:
-            return point, (0.0, 0.0, 0.0)
-        put(taps, tap, times(add(add(before, after), color_at(rgb, x, y)), 1 / 3))
-    return point, (du, dv, 0.0)
-
-
-@kernel
-def profile_match(profiles: Array, index: int, taps: Array, first: int) -> float:
-    """Normalised cross-correlation over five taps, which is blind to gain and to a colour cast."""
-    product = expected_energy = seen_energy = 0.0
-    for channel in range(3):
-        sum_a = sum_b = 0.0
-        for tap in range(5):
-            a, b = profiles[index, tap, channel] * 1.0, taps[first + tap, channel]
-            sum_a, sum_b, product = sum_a + a, sum_b + b, product + a * b
-            expected_energy, seen_energy = expected_energy + a * a, seen_energy + b * b
-        product, expected_energy = product - sum_a * sum_b / 5, expected_energy - sum_a * sum_a / 5
-        seen_energy -= sum_b * sum_b / 5
-    return product / math.sqrt(expected_energy * (seen_energy + 15 * 5.0**2))  # five levels of noise is no pattern
-
-
-@kernel
-def add_texture(system: Array, model: Templates, view: int, pose: Array, pixels: Pixels, hands: Array, count: int) -> None:
-    """Slide each texture edge's profile along its line; the residual is the shift that matches best."""
-    taps, matches = np.empty((5 + 2 * TEXTURE_SHIFTS, 3)), np.empty(2 * TEXTURE_SHIFTS + 1)
-    for index in model.visible_edges[view, :count]:
-        if index < 0:
-            break
-        point, step = read_edge(model, index, pose, pixels, hands, taps)
-        length = math.sqrt(dot(step, step))
-        if length == 0:
-            continue
-        best = 0
-        for shift in range(len(matches)):
-            matches[shift] = profile_match(model.edges.profiles, index, taps, shift)
-            if matches[shift] > matches[best]:
-                best = shift
-        if 0 < best < len(matches) - 1 and matches[best] > MIN_TEXTURE_MATCH:
-            before, after = matches[best - 1], matches[best + 1]
-            shift_steps = best - TEXTURE_SHIFTS + 0.5 * (after - before) / (2 * matches[best] - before - after + 1e-6)
-            gradient = pixel_gradient(pixels.pinhole, point, step[0] / length, step[1] / length)
-            weight = matches[best] ** 2 * cauchy(shift_steps, 1.2) * (40 / count) / (0.6 * length**2 + 1.0)
-            add_rigid_row(system, sub(point, column(pose, 3)), gradient, -shift_steps * length, weight)
-
-
-@kernel
 def learn_appearance(
     appearance: Array, model: Templates, view: int, pose: Array, pixels: Pixels, hands: Array, rate: float
 ) -> None:
@@ -209,6 +168,11 @@ def learn_appearance(
     for side in range(2):
         for index in range(appearance.shape[1]):
             appearance[side, index] = appearance[side, index] * (1 - rate) if appearance[side, index] > 1e-9 else 0.0
+    for index in model.visible[view, : 2 * lines]:  # the interior stays the object's even if the pose is a little off
+        point = move(pose, row(model.surface.points, index))
+        color, z = color_at(rgb, *project(pixels.pinhole, point)), measured_point(pixels.depth, pixels.depth_pinhole, point)[2]
+        if index >= 0 and color[0] >= 0 and abs(z - point[2]) < OCCLUDER_M and not behind_hand(hands, point):
+            appearance[0, color_bin(color)] += 0.15 * rate / lines
     for index in range(lines):
         point, u, v, out = contour_line(model, view, index, pose, pixels)
         if dot(out, out) == 0 or contour_hidden(pixels, hands, point, u, v, out, 0.0):
@@ -219,4 +183,4 @@ def learn_appearance(
                 reach = (2 * side - 1) * (1.0 + (sample + 0.5) * spacing)
                 color = color_at(rgb, u + reach * out[0], v + reach * out[1])
                 if color[0] >= 0:
-                    appearance[side, color_bin(color)] += rate / (lines * samples)
+                    appearance[side, color_bin(color)] += (0.7 + 0.3 * side) * rate / (lines * samples)

@@ -10,8 +10,10 @@ from posewire.objects.point_pairs import build_pair_table
 from posewire.objects.proximity import build_proximity
 from posewire.objects.sampling import sample_mesh
 from posewire.objects.symmetry import find_symmetries
-from posewire.objects.templates import Surface, render_templates
+from posewire.objects.templates import Surface, depth_views, render_templates
 
+MAX_RENDERED_FACES = 24_000
+CARVING_VIEWS = 40
 MIN_VISIBLE_SAMPLES = 50
 BOTH_SIDES = 0.3  # of a sample's sightings, from its less seen side
 
@@ -21,8 +23,9 @@ def prepare_object(name: str, mesh: Mesh) -> ObjectModel:
     centre = (used.min(axis=0) + used.max(axis=0)) / 2
     diameter = max(float(np.ptp(used @ direction)) for direction in sphere_directions(400)[:200])
     mesh = mesh.moved(rigid(-centre))
-    surface, edges, colored = sample_mesh(mesh, diameter)
-    templates, sides = render_templates(mesh, diameter, colored, surface, edges)
+    surface, patches, colored = sample_mesh(mesh, diameter)
+    bare = mesh.simplified(diameter / 80) if len(mesh.faces) > MAX_RENDERED_FACES else mesh
+    templates, sides = render_templates(bare, diameter, colored, surface, patches)
     surface.normals[sides[:, 1] > sides[:, 0]] *= -1
     seen = sides.sum(axis=1) > 0
     if seen.sum() < MIN_VISIBLE_SAMPLES:
@@ -30,7 +33,8 @@ def prepare_object(name: str, mesh: Mesh) -> ObjectModel:
     outer = Surface(*(values[seen] for values in surface))
     sheet = (sides.min(axis=1) > BOTH_SIDES * sides.sum(axis=1))[seen]
     two_sided = Surface(*(np.concatenate([values, sign * values[sheet]]) for values, sign in zip(outer, (1, -1, 1))))
-    proximity = build_proximity(outer.points, outer.normals)
-    lookalikes, symmetries = find_symmetries(proximity, outer.colors, diameter)
+    proximity = build_proximity(outer.points, outer.normals, depth_views(bare, diameter, sphere_directions(CARVING_VIEWS)))
+    lookalikes, symmetries, spin = find_symmetries(proximity, outer.colors, diameter)
+    templates = templates._replace(spin=spin)
     pairs = build_pair_table(two_sided, diameter)
     return ObjectModel(name, centre, np.ptp(used, axis=0), len(mesh.faces), templates, pairs, proximity, lookalikes, symmetries)

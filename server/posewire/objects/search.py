@@ -8,18 +8,19 @@ import numpy as np
 
 from posewire.compiled import Array
 from posewire.frames.view import View
-from posewire.geometry.rigid import transform
+from posewire.geometry.rigid import invert, transform
 from posewire.objects.cloud import SceneClouds
 from posewire.objects.detect import REFERENCES, UNKNOWN, Detection, best_lookalike, detect, polish
 from posewire.objects.model import ObjectModel
 from posewire.objects.proposals import EVERYTHING, Proposals, Proposer
-from posewire.objects.proximity import near_capsules, surface_distances
+from posewire.objects.proximity import near_capsules, nearest_samples, surface_distances
 from posewire.objects.templates import nearest_view
 from posewire.objects.verify import ACCEPT
 
 CLAIM_M = 0.006  # readings this near a known surface belong to it
+ACCEPT_COPY = 0.75
 MAX_SHARED = 0.3  # of one object's visible surface, with another's
-CORRECTION_MERIT = 0.25  # how much better a look-alike turn must be to replace a tracked pose
+CORRECTION_MERIT = 0.6  # how much better a look-alike turn must be to replace a tracked pose
 RECOVERY_REFERENCES = 40
 RECOVERY_REACH = 1.5  # in diameters, from the last pose
 
@@ -102,18 +103,25 @@ def collide(one: Placed, other: Placed) -> bool:
     """Whether the two explain the same pixels, or one lies inside the other."""
     if np.linalg.norm(one[1][:3, 3] - other[1][:3, 3]) > (one[0].diameter + other[0].diameter) / 2:
         return False
-    for (model, pose), rival in ((one, other), (other, one)):
+    for (model, pose), (rival, rival_pose) in ((one, other), (other, one)):
         visible = model.templates.visible[nearest_view(model.templates.directions, pose), :100]
-        points = transform(pose, model.templates.surface.points[visible[visible >= 0]])
-        if on_surfaces([rival], points).sum() > MAX_SHARED * len(points):
+        surface, rival_from_own = model.templates.surface, invert(rival_pose) @ pose
+        points = transform(rival_from_own, surface.points[visible[visible >= 0]])
+        distances = surface_distances(rival.proximity, np.eye(4), points)
+        # One that merely touches the rival, or lies under it, is near a side of it that the camera cannot see.
+        to_camera = invert(rival_pose)[:3, 3] - points
+        shared = (rival.proximity.normals[nearest_samples(rival.proximity, points)] * to_camera).sum(axis=1) > 0
+        if (distances < np.where(shared, CLAIM_M, -2 * CLAIM_M)).sum() > MAX_SHARED * len(points):
             return True
     return False
 
 
 def compete(found: Sequence[Detection], tracked: Sequence[Placed]) -> list[Detection]:
+    """Most objects are there once, so a further copy must be surer than the first."""
     winners, taken = [], list(tracked)
     for detection in sorted(found, key=lambda detection: -detection.merit):
-        if not any(collide((detection.model, detection.pose), other) for other in taken):
+        needed = ACCEPT_COPY if any(model is detection.model for model, _ in taken) else ACCEPT
+        if detection.confidence >= needed and not any(collide((detection.model, detection.pose), other) for other in taken):
             winners.append(detection)
             taken.append((detection.model, detection.pose))
     return winners

@@ -1,6 +1,7 @@
 """What an object looks like from every direction, rendered once so that tracking never has to render."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from posewire.geometry.rigid import invert, look_at, sphere_directions
 from posewire.geometry.vectors import (
     Pinhole,
     Vector,
+    clamp,
     column,
     dot,
     move,
@@ -30,9 +32,11 @@ VIEW_PX = 160
 VIEW_DIAMETERS = 5.0  # the distance that views are rendered from
 VISIBLE_PER_VIEW = 400
 CONTOUR_PER_VIEW = 96
-EDGES_PER_VIEW = 128
-MAX_RENDERED_FACES = 24_000
+PATCHES_PER_VIEW = 96
+PATCH_TAPS = 7
 MIN_FACING = 0.25  # the cosine below which depth cameras stop reading a surface
+PLAIN_LEVELS, PRINTED_LEVELS = 15.0, 40.0  # standard deviations of colour
+HOLLOW = 0.2  # of the diameter
 DEPTH_TOLERANCE = 0.012  # of the diameter
 
 
@@ -44,13 +48,15 @@ class Surface(NamedTuple):
     colors: Array
 
 
-class Edges(NamedTuple):
-    """Places where the colour changes sharply: each has a step across the edge, and the colours at five such steps."""
+class Patches(NamedTuple):
+    """Distinctive squares of texture, PATCH_TAPS a side."""
 
     points: Array
     normals: Array
-    steps: Array
-    profiles: Array
+    across: Array  # from one tap to the next
+    down: Array
+    tints: Array  # the axis in colour space that the values are measured along
+    values: Array  # zero mean, unit norm
 
 
 class Templates(NamedTuple):
@@ -58,39 +64,54 @@ class Templates(NamedTuple):
 
     diameter: float
     colored: bool
+    variety: float  # of the colours over the whole surface
+    spin: Array  # the direction of the axis of a roughly round shape, or zeros; then a point on it
     surface: Surface
-    edges: Edges
+    patches: Patches
     directions: Array  # from the object to the camera
     visible: Array  # indices into the surface
-    visible_edges: Array
+    visible_patches: Array
     contour_points: Array
     contour_normals: Array  # outwards; zero in unused rows
+    intricacy: Array  # the share of the contour that lies in hollows; chance seldom matches such an outline
 
 
-def render_templates(mesh: Mesh, diameter: float, colored: bool, surface: Surface, edges: Edges) -> tuple[Templates, Array]:
-    """Also returns how often each sample was seen from its normal's side and from the other.
-
-    That tells outside from inside, whichever way the file winds its triangles.
-    """
-    if len(mesh.faces) > MAX_RENDERED_FACES:
-        mesh = mesh.simplified(diameter / 80)
+def depth_views(mesh: Mesh, diameter: float, directions: Array) -> Iterator[tuple[Array, Pinhole, Array]]:
+    """camera_from_object, the camera, and the depth buffer, from each direction."""
     radius = float(np.linalg.norm(mesh.vertices[mesh.faces.ravel()], axis=1).max())
     distance = VIEW_DIAMETERS * diameter
     focal = (VIEW_PX / 2 - 4) * math.sqrt(distance**2 - radius**2) / radius
     pinhole = (focal, focal, VIEW_PX / 2, VIEW_PX / 2)
-    directions, sides = sphere_directions(VIEWS), np.zeros((len(surface.points), 2))
-    visible, visible_edges = (np.full((VIEWS, count), -1, np.int16) for count in (VISIBLE_PER_VIEW, EDGES_PER_VIEW))
-    contour_points, contour_normals = np.zeros((2, VIEWS, CONTOUR_PER_VIEW, 3), np.float32)
-    tolerance, edge_sides = DEPTH_TOLERANCE * diameter, np.zeros((len(edges.points), 2))
-    for view, direction in enumerate(directions):
+    for direction in directions:
         pose = invert(look_at(direction * distance, (0, 0, 0), (0.31, 0.17, 0.93)))
         depth, faces = empty_buffers(VIEW_PX, VIEW_PX)
         rasterise(mesh.vertices, mesh.faces, pose, pinhole, depth, faces)
+        yield pose, pinhole, depth
+
+
+def render_templates(mesh: Mesh, diameter: float, colored: bool, surface: Surface, patches: Patches) -> tuple[Templates, Array]:
+    """Also returns how often each sample was seen from its normal's side and from the other.
+
+    That tells outside from inside, whichever way the file winds its triangles.
+    """
+    directions, sides = sphere_directions(VIEWS), np.zeros((len(surface.points), 2))
+    visible, visible_patches = (np.full((VIEWS, count), -1, np.int16) for count in (VISIBLE_PER_VIEW, PATCHES_PER_VIEW))
+    contour_points, contour_normals = np.zeros((2, VIEWS, CONTOUR_PER_VIEW, 3), np.float32)
+    tolerance, patch_sides = DEPTH_TOLERANCE * diameter, np.zeros((len(patches.points), 2))
+    for view, (pose, pinhole, depth) in enumerate(depth_views(mesh, diameter, directions)):
         _list_visible(surface.points, surface.normals, pose, pinhole, depth, tolerance, visible[view], sides)
-        _list_visible(edges.points, edges.normals, pose, pinhole, depth, tolerance, visible_edges[view], edge_sides)
+        _list_visible(patches.points, patches.normals, pose, pinhole, depth, tolerance, visible_patches[view], patch_sides)
         _trace_contour(depth, pose, pinhole, contour_points[view], contour_normals[view])
-    views = directions, visible, visible_edges, contour_points, contour_normals
-    return Templates(diameter, colored, surface, edges, *views), sides
+    heights = contour_normals @ contour_points.mT  # of every contour point, along every contour normal
+    intricacy = (heights.max(axis=2) - heights.diagonal(axis1=1, axis2=2) > HOLLOW * diameter).mean(axis=1)
+    views = directions, visible, visible_patches, contour_points, contour_normals, intricacy
+    return Templates(diameter, colored, color_variety(float(surface.colors.var(axis=0).mean())), np.zeros((2, 3)), surface, patches, *views), sides
+
+
+@kernel
+def color_variety(variance: float) -> float:
+    """From 0 for one plain colour to 1 for print."""
+    return clamp((math.sqrt(max(variance, 0.0)) - PLAIN_LEVELS) / (PRINTED_LEVELS - PLAIN_LEVELS), 0.0, 1.0)
 
 
 @kernel

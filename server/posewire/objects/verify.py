@@ -16,16 +16,14 @@ from posewire.objects.evidence import (
     contour_line,
     depth_at,
     depth_noise,
-    profile_match,
-    read_edge,
 )
-from posewire.objects.templates import Templates, nearest_view
+from posewire.objects.texture import add_texture
+from posewire.objects.templates import Templates, color_variety, nearest_view
 
 COLOR_NOISE_LEVELS = 12.0
-MESH_ERROR = 0.008  # of the diameter
+MESH_ERROR = 0.012  # of the diameter
 ACCEPT = 0.5  # the confidence that a pose needs to be reported
-MIN_TEXTURE_EDGES = 12
-VARIETY_LEVELS = (15.0, 40.0)  # standard deviations of colour, from plain to printed
+FEW_PATCHES = 4
 
 
 class Check(NamedTuple):
@@ -44,16 +42,22 @@ class Check(NamedTuple):
     outline: float  # of that, where depth shows an object ending
     sharp: float  # of that, where colour has an edge exactly
     familiar: float  # of that, where learned colours change from the object's to the surroundings'
-    texture: float  # mean correlation of the texture edges in view
-    texture_edges: float  # how many of them there were
+    texture: float  # of the patches in sight, those that were found
+    patches: float  # how many were in sight
+    intricacy: float  # of this view
+    colored: float  # 1 if both the mesh and the frame have colours
+    whole_variety: float  # as variety, over the whole mesh
+    diameter: float
 
 
 @kernel
-def check(model: Templates, pose: Array, pixels: Pixels, hands: Array, appearance: Array, count: int) -> Check:
+def check(model: Templates, pose: Array, pixels: Pixels, hands: Array, appearance: Array, count: int, patches: int) -> Check:
     view = nearest_view(model.directions, pose)
     surface = _check_surface(model, view, pose, pixels, hands, count)
     outline = _check_outline(model, view, pose, pixels, hands, appearance, count // 3)
-    return Check(*(surface + outline + _check_texture(model, view, pose, pixels, hands, count // 3)))
+    texture = add_texture(np.zeros((6, 7)), model, view, pose, pixels, hands, patches)
+    about = model.intricacy[view], 1.0 * (model.colored and len(pixels.rgb) > 0), model.variety, model.diameter
+    return Check(*(surface + outline + texture + about))
 
 
 @kernel
@@ -102,7 +106,7 @@ def _correlation(moments: Array, weight: float) -> tuple[float, float]:
     ones = (1 / weight, 1 / weight, 1 / weight)
     spread_a, spread_b = dot(row(moments, 2), ones) - dot(a, a), dot(row(moments, 3), ones) - dot(b, b)
     correlation = (dot(row(moments, 4), ones) - dot(a, b)) / math.sqrt((spread_a + 1) * (spread_b + 75))
-    return correlation, _ramp(math.sqrt(max(spread_a, 0.0) / 3), *VARIETY_LEVELS)
+    return correlation, color_variety(spread_a / 3)
 
 
 @kernel
@@ -119,7 +123,9 @@ def _check_outline(
         seen, du, dv = seen + 1, gap * out[0], gap * out[1]
         outline += _depth_edge(pixels, point, u, v, du, dv)
         inner, outer = color_at(pixels.rgb, u - du, v - dv), color_at(pixels.rgb, u + du, v + dv)
-        if min(inner[0], outer[0]) >= 0:
+        if min(inner[0], outer[0]) < 0:
+            sharp, familiar = sharp + 0.8, familiar + 0.5  # typical scores: a lack of colour is not held against it
+        else:
             sharp += _color_edge(pixels.rgb, u, v, du, dv)
             familiar += clamp((object_odds(appearance, inner) - object_odds(appearance, outer)) / 2, -1.0, 1.0)
     return seen / max(lines, 1), outline / max(seen, 1), sharp / max(seen, 1), familiar / max(seen, 1)
@@ -151,35 +157,52 @@ def _depth_edge(pixels: Pixels, point: Vector, u: float, v: float, du: float, dv
 
 
 @kernel
-def _check_texture(model: Templates, view: int, pose: Array, pixels: Pixels, hands: Array, count: int) -> tuple[float, float]:
-    taps, total, seen = np.empty((5, 3)), 0.0, 0.0
-    for index in model.visible_edges[view, :count]:
-        if index < 0:
-            break
-        step = read_edge(model, index, pose, pixels, hands, taps)[1]
-        if dot(step, step) > 0:
-            total, seen = total + profile_match(model.edges.profiles, index, taps, 0), seen + 1
-    return total / max(seen, 1.0), seen
+def _ramp(value: float, low: float, high: float) -> float:
+    return clamp((value - low) / (high - low), 0.0, 1.0)
 
 
 @kernel
-def _ramp(value: float, low: float, high: float) -> float:
-    return clamp((value - low) / (high - low), 0.0, 1.0)
+def _contradiction(c: Check) -> float:
+    return (c.pierced + c.buried) / (c.matched + c.pierced + c.buried + 0.02)
+
+
+@kernel
+def _printed(c: Check) -> float:
+    """How far this view's texture must be found. Speckle and wear differ between a scan and the real thing; print does not."""
+    return c.variety**2 * _ramp(c.patches, 0.0, 3 * FEW_PATCHES)
 
 
 @kernel
 def merit(c: Check) -> float:
     """For ranking poses against each other: smooth, and higher for every kind of agreement."""
     geometry = math.sqrt(c.matched) * (0.3 + c.closeness) - 2 * c.pierced - 1.5 * c.buried
-    texture = c.texture * c.texture_edges / (c.texture_edges + MIN_TEXTURE_EDGES)
-    return geometry + (1.5 * c.outline + c.sharp - 1) * math.sqrt(c.outline_seen) + 1.5 * c.hue + 1.5 * texture + 0.6 * c.pattern * c.variety
+    outline = (1.5 * c.outline + c.sharp + 0.5 * c.familiar - 1) * math.sqrt(c.outline_seen)
+    texture = c.texture * c.patches / (c.patches + FEW_PATCHES)
+    return geometry + outline + 1.5 * c.hue + (0.5 + 2 * c.variety) * texture + c.pattern
 
 
 @kernel
 def detection_confidence(c: Check) -> float:
-    return _ramp(c.matched, 0.2, 0.45)
+    """For a pose that was picked as the best of hundreds, and so must do better than luck would."""
+    shape = 4 * (c.outline - 0.85) + 2 * (c.sharp - 0.72) - 5 * max(0.0, _contradiction(c) - 0.03)
+    # Luck does less for an intricate or large shape, and more for one that is mostly hidden or wedged into a gap.
+    traced = _ramp(min(c.sharp, c.familiar), 0.35, 0.62) * _ramp(c.outline_seen, 0.55, 0.9)
+    shape += 3 * c.intricacy * traced * (1 + _ramp(c.diameter, 0.15, 0.3)) - 2 * max(0.0, 0.5 - c.matched) - c.outside
+    shape -= 3 * max(0.0, 0.55 - c.outline_seen) + 3 * max(0.0, 0.85 - c.outline_seen - c.hidden - c.outside)
+    printed = _printed(c)
+    look = printed * (9 * min(c.texture - 0.2, 0.25) + 0.5 * c.pattern)
+    look += (4 - printed) * min(c.hue - 0.85 + 0.1 * printed, 0.03)
+    look -= 0.6 * max(0.0, c.whole_variety**2 - printed)  # a plain side of a printed object could be anything's
+    return _ramp(c.matched, 0.1, 0.3) / (1 + math.exp(-4 * (shape + c.colored * look)))
 
 
 @kernel
 def tracking_confidence(c: Check) -> float:
-    return _ramp(c.matched, 0.2, 0.45)
+    """For a pose that was followed from the last frame: it stands until the frame contradicts it or stops showing it."""
+    in_sight = 1 - c.outside - c.hidden
+    edges = max(c.outline, c.familiar) * _ramp(c.outline_seen, 0.05, 0.25)
+    by_depth = _ramp(c.matched, 0.05, 0.2) * _ramp(max(edges, 3 * c.texture * _printed(c)), 0.25, 0.55)
+    by_color = _ramp(in_sight, 0.15, 0.35) * _ramp(max(c.familiar * _ramp(c.outline_seen, 0.1, 0.4), 3 * c.texture * _printed(c)), 0.2, 0.55)
+    measured = _ramp((c.matched + c.pierced + c.buried) / max(in_sight, 0.01), 0.1, 0.4)
+    support = max(by_depth, by_color * (1 - 0.3 * measured))
+    return support * (1 - measured * _ramp(_contradiction(c), 0.2, 0.45)) * _ramp(max(c.hue, 2 * c.texture), 0.35, 0.6)

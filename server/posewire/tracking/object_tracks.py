@@ -52,7 +52,7 @@ class ObjectTracks:
                 if was_tracked and track.life.state is not State.TRACKED:
                     self._schedule.hurry(track.model)
             elif (found := track.look_where_it_was(moment, hands)) and not self._rivals(moment, found):
-                track.resume(moment, found)
+                track.resume(moment, found, hands)
         self._separate(moment)
 
     def search(self, moment: Moment, hands: Array) -> None:
@@ -115,25 +115,25 @@ class ObjectTracks:
     def _adopt(self, search: Search, then: Moment, detections: list[Detection], since: list[Seen]) -> None:
         """Track each find forward through the frames that have come since, and give it an identity."""
         later = [(moment, hands) for moment, hands in since if moment.time_ns > then.time_ns]
-        now = later[-1][0] if later else then
+        now, now_hands = later[-1] if later else (then, search.hands)
         for found in detections:
             scout = ObjectTrack(Lifecycle(0, then.time_ns), then, found)
             for moment, hands in later:
                 scout.follow(moment, hands)
             if scout.life.state is State.TRACKED and found.model in self.models:
                 correction = any(model is found.model and collide((model, pose), (model, found.pose)) for model, pose in search.tracked)
-                self._admit(now, Detection(found.model, scout.placed(now)[1], found.check, scout.appearance), correction)
+                self._admit(now, Detection(found.model, scout.placed(now)[1], found.check, scout.appearance), now_hands, correction)
         self._schedule.searched(then, search.sought, self._seen_models())
 
-    def _admit(self, moment: Moment, found: Detection, correction: bool) -> None:
+    def _admit(self, moment: Moment, found: Detection, hands: Array, correction: bool) -> None:
         if rivals := self._rivals(moment, found):
             if correction and rivals[0].model is found.model:
-                rivals[0].resume(moment, found)
+                rivals[0].resume(moment, found, hands)
             return
         position = (moment.frame_from_camera @ found.pose)[:3, 3]
         missing = [track for track in self.tracks if track.model is found.model and track.life.state is not State.TRACKED]
         if missing:
-            min(missing, key=lambda track: math.dist(track.pose[:3, 3], position)).resume(moment, found)
+            min(missing, key=lambda track: math.dist(track.pose[:3, 3], position)).resume(moment, found, hands)
         elif len(self.alive) < MAX_TRACKS:
             self.tracks.append(ObjectTrack(Lifecycle(next(self._ids), moment.time_ns), moment, found))
 
