@@ -178,7 +178,7 @@ def merit(c: Check) -> float:
     geometry = math.sqrt(c.matched) * (0.3 + c.closeness) - 2 * c.pierced - 1.5 * c.buried
     outline = (1.5 * c.outline + c.sharp + 0.5 * c.familiar - 1) * math.sqrt(c.outline_seen)
     texture = c.texture * c.patches / (c.patches + FEW_PATCHES)
-    return geometry + outline + 1.5 * c.hue + (0.5 + 2 * c.variety) * texture + c.pattern
+    return geometry + outline + 1.5 * c.hue + (0.5 + 2 * c.variety) * texture + 2 * max(c.pattern, 0.0)
 
 
 @kernel

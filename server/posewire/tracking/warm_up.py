@@ -10,6 +10,7 @@ from posewire.geometry.camera import Camera
 from posewire.geometry.mesh_files import MeshFiles
 from posewire.geometry.rigid import rigid
 from posewire.inference.runtime import Runtime
+from posewire.objects.cache import prepare_and_cache
 from posewire.objects.model import ObjectModel
 from posewire.objects.proposals import Proposer
 from posewire.synthetic import hand_scenes, shapes
@@ -35,3 +36,7 @@ def warm_up(runtime: Runtime, box: ObjectModel | None, proposer: Proposer | None
         decoded = read_frame(write_frame(Frame(step, color and replace(color, time_ns=time_ns), replace(depth, time_ns=time_ns))))
         assert decoded is not None
         write_poses(tracker.update(decoded), (True, True))
+
+
+if __name__ == "__main__":  # fills the caches, as when an image is built
+    warm_up(Runtime(), prepare_and_cache(WARM_UP_MESH))

@@ -1,0 +1,3 @@
+apiVersion: 1
+providers:
+  - {name: Posewire, type: file, options: {path: /etc/posewire/dashboards}}

@@ -1,0 +1,33 @@
+// What the pages share. Text always goes in as text, because names come from users.
+export const find = (selector) => document.querySelector(selector);
+
+export function element(tag, className, ...children) {
+  const node = Object.assign(document.createElement(tag), { className });
+  node.append(...children);
+  return node;
+}
+
+export const tableRow = (...cells) => element("tr", "", ...cells.map((cell) => element("td", "", cell)));
+
+/** Clears a canvas, and sizes it to its box at the screen's own resolution. */
+export function freshPen(canvas) {
+  const { clientWidth: width, clientHeight: height } = canvas, pen = canvas.getContext("2d");
+  Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  const rem = parseFloat(getComputedStyle(document.documentElement).fontSize);
+  Object.assign(pen, { font: `${0.8 * rem}px system-ui, sans-serif`, lineCap: "round", lineJoin: "round" });
+  return { pen, width, height, rem };
+}
+
+export async function forever(pauseMs, step, onError = () => {}) {
+  for (;;) {
+    await step().catch(onError);
+    await new Promise((resolve) => setTimeout(resolve, pauseMs));
+  }
+}
+
+export function showPicture(image, blob) {
+  const old = image.src;
+  image.src = URL.createObjectURL(blob);
+  URL.revokeObjectURL(old);
+}
