@@ -29,7 +29,12 @@ def _message(name: str, fields: list[Field]) -> Iterator[str]:
     yield from (f"public sealed class {name} : IMessage", "{")
     yield from (f"    {_declare(field)}" for field in fields)
     yield from ("    public void Clear()", "    {", *(f"        {_clear(field)}" for field in fields), "    }")
-    yield from ("    public void WriteTo(ByteBuffer output)", "    {", *(f"        {_write(field)}" for field in fields), "    }")
+    yield from (
+        "    public void WriteTo(ByteBuffer output)",
+        "    {",
+        *(f"        {_write(field)}" for field in fields),
+        "    }",
+    )
     yield from ("    public void MergeFrom(WireReader input)", "    {", "        while (!input.Done)", "        {")
     yield from ("            var tag = input.ReadVarint();", "            switch (tag)", "            {")
     yield from (f"                {case}" for field in fields for case in _read(field))
@@ -64,8 +69,14 @@ def _write(field: Field) -> str:
     if field.kind in _WIRE_TYPES:
         write = f"output.Write{field.kind.capitalize()}({value});"
     else:
-        write = f"output.WriteVarint({value} ? 1u : 0u);" if field.kind == "bool" else f"output.WriteVarint((ulong){value});"
-    condition = f"for (var i = 0; i < {name}.Count; i++) " if field.repeated else f"if (Has{name}) " if field.optional else ""
+        write = (
+            f"output.WriteVarint({value} ? 1u : 0u);"
+            if field.kind == "bool"
+            else f"output.WriteVarint((ulong){value});"
+        )
+    condition = (
+        f"for (var i = 0; i < {name}.Count; i++) " if field.repeated else f"if (Has{name}) " if field.optional else ""
+    )
     return f"{condition}{{ output.WriteVarint({_tag(field)}); {write} }}"
 
 
@@ -80,7 +91,11 @@ def _read(field: Field) -> Iterator[str]:
     value = f"({_TYPES.get(field.type, field.type)})input.ReadVarint()"
     if field.kind in _WIRE_TYPES or field.kind == "bool":
         value = "input.ReadVarint() != 0" if field.kind == "bool" else f"input.Read{field.kind.capitalize()}()"
-    yield f"case {_tag(field)}: " + (f"{name}.Add({value});" if field.repeated else f"{name} = {value};") + f"{flag} break;"
+    yield (
+        f"case {_tag(field)}: "
+        + (f"{name}.Add({value});" if field.repeated else f"{name} = {value};")
+        + f"{flag} break;"
+    )
     if field.repeated and field.kind != "string":
         each = f"{name}.Add({value.replace('input', 'packed')});"
         yield f"case {field.number << 3 | 2}: for (var packed = input.ReadDelimited(); !packed.Done;) {each} break;"

@@ -26,7 +26,9 @@ def generated_files() -> dict[str, str]:
         for path in Path(folder, "posewire/v1").iterdir():
             # The code lives in the client's package, which must import without the server's.
             text = path.read_text().replace("from posewire.v1 import", "from posewire_client.v1 import")
-            files[f"clients/python/posewire_client/v1/{path.name}"] = text.replace("'posewire.v1.", "'posewire_client.v1.")
+            files[f"clients/python/posewire_client/v1/{path.name}"] = text.replace(
+                "'posewire.v1.", "'posewire_client.v1."
+            )
         described = FileDescriptorSet.FromString(Path(folder, "all").read_bytes()).file
     messages = {m.name: fields_of(m) for file in described for top in file.message_type for m in _with_nested(top)}
     enums = [enum for file in described for enum in file.enum_type]
@@ -46,7 +48,10 @@ def _javascript(messages: dict[str, list[Field]], enums: list[EnumDescriptorProt
         lines.append(f"  {enum.name}: {json.dumps([names.get(number) for number in range(max(names) + 1)])},")
     lines += ["};", "export const MESSAGES = {"]
     for name, fields in messages.items():
-        entries = [{"name": f.name, "number": f.number, "type": f.type, "repeated": f.repeated, "optional": f.optional} for f in fields]
+        entries = [
+            {"name": f.name, "number": f.number, "type": f.type, "repeated": f.repeated, "optional": f.optional}
+            for f in fields
+        ]
         lines.append(f"  {name}: {json.dumps([{key: value for key, value in e.items() if value} for e in entries])},")
     return "\n".join([*lines, "};\n"])
 

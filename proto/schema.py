@@ -21,5 +21,7 @@ def fields_of(message: DescriptorProto) -> list[Field]:
         kind = FieldDescriptorProto.Type.Name(field.type).removeprefix("TYPE_").lower()
         repeated = field.label == field.LABEL_REPEATED
         optional = field.proto3_optional or (kind == "message" and not repeated)
-        fields.append(Field(field.name, field.number, kind, field.type_name.rpartition(".")[2] or kind, repeated, optional))
+        fields.append(
+            Field(field.name, field.number, kind, field.type_name.rpartition(".")[2] or kind, repeated, optional)
+        )
     return fields

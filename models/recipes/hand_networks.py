@@ -45,7 +45,17 @@ def convert(wheel: Path, source: tuple[str, str], python: str) -> onnx.ModelProt
     with tempfile.TemporaryDirectory() as folder:
         tflite, converted = Path(folder, "model.tflite"), Path(folder, "model.onnx")
         tflite.write_bytes(weights)
-        command = [python, "-m", "tf2onnx.convert", "--tflite", str(tflite), "--opset", "17", "--output", str(converted)]
+        command = [
+            python,
+            "-m",
+            "tf2onnx.convert",
+            "--tflite",
+            str(tflite),
+            "--opset",
+            "17",
+            "--output",
+            str(converted),
+        ]
         subprocess.run(command, check=True, capture_output=True)
         return onnx.load(converted)
 

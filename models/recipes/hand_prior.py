@@ -1,6 +1,6 @@
 """Rebuild the pose prior from the pose files in IntelRealSense/hand_tracking_samples.
 
-    python models/recipes/hand_prior.py FOLDER    # with the *.pose files
+python models/recipes/hand_prior.py FOLDER    # with the *.pose files
 """
 
 import json

@@ -39,7 +39,9 @@ class Client:
 
     def subscribe(self, feed: str, *, openxr: bool = False, mesh: bool = False) -> Subscription:
         detail = poses_pb2.Detail(openxr_joints=openxr, hand_mesh=mesh)
-        self._streams.add(stream := Subscription(self._connection, service_pb2.SubscribeRequest(feed=feed, detail=detail)))
+        self._streams.add(
+            stream := Subscription(self._connection, service_pb2.SubscribeRequest(feed=feed, detail=detail))
+        )
         return stream
 
     def publish(
@@ -71,7 +73,9 @@ class Client:
         return stream
 
     def list_feeds(self) -> list[service_pb2.FeedInfo]:
-        return list(self._connection.call("ListFeeds", service_pb2.ListFeedsRequest(), service_pb2.ListFeedsResponse).feeds)
+        return list(
+            self._connection.call("ListFeeds", service_pb2.ListFeedsRequest(), service_pb2.ListFeedsResponse).feeds
+        )
 
     def add_object(
         self,
@@ -98,7 +102,11 @@ class Client:
 
     def list_objects(self) -> list[service_pb2.ObjectInfo]:
         request = service_pb2.ListObjectsRequest()
-        return list(self._connection.call("ListObjects", request, service_pb2.ListObjectsResponse, PREPARATION_TIMEOUT_S).objects)
+        return list(
+            self._connection.call(
+                "ListObjects", request, service_pb2.ListObjectsResponse, PREPARATION_TIMEOUT_S
+            ).objects
+        )
 
     def remove_object(self, name: str) -> None:
         request = service_pb2.RemoveObjectRequest(name=name)

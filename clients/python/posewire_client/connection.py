@@ -81,12 +81,16 @@ class Connection:
             raise ServerError(grpc.StatusCode.INVALID_ARGUMENT, "feed must be 1 to 64 of A-Z a-z 0-9 . _ -")
         return self._metadata + ([(FEED_METADATA, feed)] if feed else [])
 
-    def call(self, name: str, request: Any, response: Any, timeout_s: float | None = None, feed: str | None = None) -> Any:
+    def call(
+        self, name: str, request: Any, response: Any, timeout_s: float | None = None, feed: str | None = None
+    ) -> Any:
         """A unary call. It is tried again for `self.timeout_s` while the server cannot be reached."""
         give_up = time.monotonic() + self.timeout_s
         while True:
             try:
-                return self.method("unary_unary", name, response)(request, timeout_s or self.timeout_s, self.metadata(feed))
+                return self.method("unary_unary", name, response)(
+                    request, timeout_s or self.timeout_s, self.metadata(feed)
+                )
             except grpc.RpcError as error:
                 if error.code() != grpc.StatusCode.UNAVAILABLE or time.monotonic() > give_up:
                     raise self.explain(error) from None

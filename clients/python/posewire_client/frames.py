@@ -32,7 +32,9 @@ def color_image(
     Further keywords are fields of Capture, such as `world_from_camera`.
     """
     if isinstance(rgb, bytes):
-        return pb.ColorImage(capture=_capture(*size, intrinsics, time_ns, capture), encoding=pb.COLOR_ENCODING_JPEG, data=rgb)
+        return pb.ColorImage(
+            capture=_capture(*size, intrinsics, time_ns, capture), encoding=pb.COLOR_ENCODING_JPEG, data=rgb
+        )
     if rgb.dtype != np.uint8 or rgb.shape[2:] != (3,):
         raise ValueError(f"rgb must be uint8 and height × width × 3, but is {rgb.dtype} {rgb.shape}")
     described = _capture(rgb.shape[1], rgb.shape[0], intrinsics, time_ns, capture)
@@ -50,7 +52,9 @@ def depth_image(
 ) -> pb.DepthImage:
     """From a uint16 or floating-point array of z."""
     if depth.ndim != 2 or (depth.dtype != np.uint16 and depth.dtype.kind != "f"):
-        raise ValueError(f"depth must be uint16 or floating-point and height × width, but is {depth.dtype} {depth.shape}")
+        raise ValueError(
+            f"depth must be uint16 or floating-point and height × width, but is {depth.dtype} {depth.shape}"
+        )
     whole = depth.dtype == np.uint16
     data = depth.astype("<u2" if whole else "<f4", copy=False).tobytes()
     return pb.DepthImage(

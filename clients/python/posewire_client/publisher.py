@@ -106,4 +106,6 @@ class Publisher(ResultStream):
                 self._in_flight.append((time.monotonic(), frame))
                 self._changed.notify_all()
             # The times in a file say nothing about this machine's clock.
-            yield service_pb2.TrackRequest(frame=frame, clock_offset_ns=None if self._lossless else self._clock.offset_ns)
+            yield service_pb2.TrackRequest(
+                frame=frame, clock_offset_ns=None if self._lossless else self._clock.offset_ns
+            )

@@ -35,7 +35,9 @@ class _Track:
         self.id: int = message.id
         self.confidence: float = message.confidence
         self.state = _word(poses_pb2.TrackState, message.state, "TRACK_STATE_")  # tracked, predicted or lost
-        self.loss_reason = _word(poses_pb2.LossReason, message.loss_reason, "LOSS_REASON_") if message.loss_reason else None
+        self.loss_reason = (
+            _word(poses_pb2.LossReason, message.loss_reason, "LOSS_REASON_") if message.loss_reason else None
+        )
 
 
 class Hand(_Track):
@@ -136,7 +138,10 @@ class Poses:
 
     @property
     def events(self) -> list[Event]:
-        return [Event(_word(poses_pb2.EventKind, e.kind, "EVENT_KIND_"), e.hand_id, e.object_id) for e in self.message.events]
+        return [
+            Event(_word(poses_pb2.EventKind, e.kind, "EVENT_KIND_"), e.hand_id, e.object_id)
+            for e in self.message.events
+        ]
 
     @property
     def latency_s(self) -> float | None:

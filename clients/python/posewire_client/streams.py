@@ -136,4 +136,6 @@ class Subscription(ResultStream):
         super().__init__(connection, request.feed)
 
     def _open(self) -> Any:
-        return self._connection.method("unary_stream", "Subscribe", poses_pb2.Poses)(self._request, metadata=self._metadata)
+        return self._connection.method("unary_stream", "Subscribe", poses_pb2.Poses)(
+            self._request, metadata=self._metadata
+        )

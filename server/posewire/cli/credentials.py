@@ -20,7 +20,9 @@ def credentials(
     out: Annotated[Path, typer.Option(help="The folder to keep them in.")] = Path("posewire-credentials"),
     name: Annotated[list[str] | None, typer.Option(help="A host name or address that clients will use.")] = None,
     add_token: Annotated[str | None, typer.Option(help="Only add a token of this name to the folder.")] = None,
-    scope: Annotated[list[str] | None, typer.Option(help="Of that token: publish, subscribe, administer, monitor, preview.")] = None,
+    scope: Annotated[
+        list[str] | None, typer.Option(help="Of that token: publish, subscribe, administer, monitor, preview.")
+    ] = None,
     feed: Annotated[list[str] | None, typer.Option(help="Limit that token to these feeds; * is a wildcard.")] = None,
 ) -> None:
     """Make a certificate, tokens and a configuration file for serving beyond this machine."""
@@ -30,7 +32,9 @@ def credentials(
     if add_token:
         if not scope or not set(scope) <= set(Scope):
             raise InputError(f"--add-token needs at least one --scope from {', '.join(Scope)}")
-        print(f"Wrote {make.add_token(out, add_token, [Scope(s) for s in scope], feed or ['*'])}; restart the server to use it")
+        print(
+            f"Wrote {make.add_token(out, add_token, [Scope(s) for s in scope], feed or ['*'])}; restart the server to use it"
+        )
         return
     if (out / "key.pem").exists():
         raise InputError(f"{out} already holds credentials; use --add-token, or another --out")

@@ -44,9 +44,15 @@ class _Screen:
 
 async def run_demo(http_port: int, browser: bool, seconds: float | None) -> None:
     screen = _Screen()
-    routes = [file_route("/demo", ASSETS / "demo.html"), web.get("/demo/picture", screen.send_picture), web.get("/demo/figures", screen.send_figures)]
+    routes = [
+        file_route("/demo", ASSETS / "demo.html"),
+        web.get("/demo/picture", screen.send_picture),
+        web.get("/demo/figures", screen.send_figures),
+    ]
     with tempfile.TemporaryDirectory() as library:
-        async with run_server(Config(port=0, http_port=http_port, library=Path(library), previews=True), routes) as server:
+        async with run_server(
+            Config(port=0, http_port=http_port, library=Path(library), previews=True), routes
+        ) as server:
             url = f"http://127.0.0.1:{server.http_port}/demo"
             print(f"The demo is at {url}; Ctrl-C stops it.", flush=True)
             if browser:
@@ -61,10 +67,14 @@ async def run_demo(http_port: int, browser: bool, seconds: float | None) -> None
 
 def _play(address: str, screen: _Screen, seconds: float | None) -> None:
     with Client(address) as client:
-        catalogue = {name: client.add_object(name, "mesh.ply", ply_bytes(s.mesh), units="m") for name, s in desk.things().items()}
+        catalogue = {
+            name: client.add_object(name, "mesh.ply", ply_bytes(s.mesh), units="m") for name, s in desk.things().items()
+        }
         publisher, started = client.publish("demo"), time.monotonic()
         # Rendering is slower than tracking, so the first time round is kept, and later ones run at full speed.
-        shots = ((write_frame(shot.frame), shot.joints[0], [pose for _, pose in shot.staging.things]) for shot in desk.film())
+        shots = (
+            (write_frame(shot.frame), shot.joints[0], [pose for _, pose in shot.staging.things]) for shot in desk.film()
+        )
         for sequence, (message, joints, things) in enumerate(itertools.cycle(shots)):
             now = time.monotonic()
             if screen.stopping or (seconds is not None and now - started > seconds):
@@ -90,4 +100,8 @@ def _score(screen: _Screen, poses: Poses, joints: Array, things: dict[str, Array
         if track.state != "lost":
             total, count = screen.errors_mm.get(name, [0.0, 0])
             screen.errors_mm[name] = [total + error_mm, count + 1]
-    screen.figures = {"tracks": rows, "processing_ms": poses.message.processing_ms, "latency_ms": 1000 * (poses.latency_s or 0)}
+    screen.figures = {
+        "tracks": rows,
+        "processing_ms": poses.message.processing_ms,
+        "latency_ms": 1000 * (poses.latency_s or 0),
+    }

@@ -33,9 +33,15 @@ def doctor(remote: Remote) -> None:
 
 
 def _one_runtime() -> str:
-    found = {f"{d.name} {d.version}" for d in importlib.metadata.distributions() if (d.name or "").lower().replace("_", "-") in _RUNTIMES}
+    found = {
+        f"{d.name} {d.version}"
+        for d in importlib.metadata.distributions()
+        if (d.name or "").lower().replace("_", "-") in _RUNTIMES
+    }
     if len(found) != 1:
-        raise PosewireError(f"found {' and '.join(sorted(found)) or 'none'}; they overwrite each other, so uninstall all and install one")
+        raise PosewireError(
+            f"found {' and '.join(sorted(found)) or 'none'}; they overwrite each other, so uninstall all and install one"
+        )
     return found.pop()
 
 
@@ -65,7 +71,9 @@ def _realsense() -> str:
 
     rs = sdk()
     fields = rs.camera_info.name, rs.camera_info.serial_number, rs.camera_info.usb_type_descriptor
-    cameras = [" ".join(d.get_info(field) for field in fields if d.supports(field)) for d in rs.context().query_devices()]
+    cameras = [
+        " ".join(d.get_info(field) for field in fields if d.supports(field)) for d in rs.context().query_devices()
+    ]
     if not cameras:
         raise PosewireError("the SDK loads, and no camera is connected")
     return ", ".join(cameras)

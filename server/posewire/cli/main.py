@@ -17,7 +17,12 @@ from posewire.errors import PosewireError
 from posewire.service.logs import configure_logging, printable
 from posewire_client import ServerError
 
-app = typer.Typer(help="Real-time hand and object tracking.", add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app = typer.Typer(
+    help="Real-time hand and object tracking.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
 for command in (demo.demo, serve.serve, stream.publish, stream.subscribe, track.track, track.record):
     app.command()(command)
 app.add_typer(objects.app, name="objects")

@@ -23,7 +23,9 @@ def add(
     remote: Remote,
     units: Units = None,
     name: Annotated[str | None, typer.Option(help="For one mesh; by default its file's stem.")] = None,
-    symmetry: Annotated[list[str] | None, typer.Option(help="Declare AXIS or AXIS:N: z spins freely, x:2 turns by halves.")] = None,
+    symmetry: Annotated[
+        list[str] | None, typer.Option(help="Declare AXIS or AXIS:N: z spins freely, x:2 turns by halves.")
+    ] = None,
 ) -> None:
     """Add meshes to the library, or replace those of the same names."""
     from posewire.frames.messages import write_pose
@@ -35,7 +37,10 @@ def add(
     with remote.connect() as client:
         for path in progress(paths, "Adding"):
             source = read_object(path, units)
-            files, symmetries = source.files, declare_symmetries(source.files, symmetry) if symmetry else source.symmetries
+            files, symmetries = (
+                source.files,
+                declare_symmetries(source.files, symmetry) if symmetry else source.symmetries,
+            )
             try:
                 info = client.add_object(
                     name or source.name,
@@ -71,4 +76,8 @@ def remove(names: Annotated[list[str], typer.Argument(metavar="NAME...")], remot
 
 def _describe(info: service_pb2.ObjectInfo) -> str:
     size = " x ".join(f"{1000 * side:.0f}" for side in info.size_m)
-    return f"{info.name}\t{size} mm\t{info.triangles} triangles" + "\tcoloured" * info.colored + "\tsymmetric" * info.symmetric
+    return (
+        f"{info.name}\t{size} mm\t{info.triangles} triangles"
+        + "\tcoloured" * info.colored
+        + "\tsymmetric" * info.symmetric
+    )

@@ -21,14 +21,20 @@ if TYPE_CHECKING:
 
 ENVIRONMENT_PREFIX = "POSEWIRE_"
 Item = TypeVar("Item")
-InputName = Annotated[str, typer.Argument(metavar="INPUT", help="A BOP scene, video, .bag, .db3, .mcap, realsense or webcam.")]
+InputName = Annotated[
+    str, typer.Argument(metavar="INPUT", help="A BOP scene, video, .bag, .db3, .mcap, realsense or webcam.")
+]
 Feed = Annotated[str, typer.Option(help="The feed's name.")]
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Turn each dataclass parameter into one option a field. A field is Annotated[type, help]."""
     own = inspect.signature(command).parameters
-    groups = {name: p.annotation for name, p in own.items() if isinstance(p.annotation, type) and dataclasses.is_dataclass(p.annotation)}
+    groups = {
+        name: p.annotation
+        for name, p in own.items()
+        if isinstance(p.annotation, type) and dataclasses.is_dataclass(p.annotation)
+    }
 
     @functools.wraps(command)
     def run(**values: Any) -> None:
@@ -49,7 +55,9 @@ def _option(group: Any, field: dataclasses.Field[Any]) -> inspect.Parameter:
     variable = ENVIRONMENT_PREFIX + field.name.upper() if getattr(group, "FROM_ENVIRONMENT", False) else None
     option = typer.Option("--" + field.name.replace("_", "-"), help=text, envvar=variable)
     default = None if field.default is dataclasses.MISSING else field.default
-    return inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option])
+    return inspect.Parameter(
+        field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option]
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,7 +73,9 @@ class Remote:
 
     def connect(self) -> Client:
         """Fails at once, with the reason, if the server cannot be used."""
-        client = Client(self.server or DEFAULT_SERVER, token=self.token, tls=self.tls, ca=self.ca, cert=self.cert, key=self.key)
+        client = Client(
+            self.server or DEFAULT_SERVER, token=self.token, tls=self.tls, ca=self.ca, cert=self.cert, key=self.key
+        )
         client.round_trip_s()
         return client
 
@@ -123,5 +133,7 @@ def progress(items: Iterable[Item], description: str, total: int | None = None) 
     """A bar on standard error, if that is a terminal."""
     console = Console(stderr=True)
     columns = TextColumn(description), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
-    with Progress(*columns, console=console, disable=not console.is_terminal, redirect_stdout=False, refresh_per_second=4) as bar:
+    with Progress(
+        *columns, console=console, disable=not console.is_terminal, redirect_stdout=False, refresh_per_second=4
+    ) as bar:
         yield from bar.track(items, total)

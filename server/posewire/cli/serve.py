@@ -45,7 +45,13 @@ def _read_config_file(context: typer.Context, path: Path | None) -> None:
 
 ConfigFile = Annotated[
     Path | None,
-    typer.Option("--config", envvar="POSEWIRE_CONFIG", is_eager=True, callback=_read_config_file, help="A TOML file of these settings."),
+    typer.Option(
+        "--config",
+        envvar="POSEWIRE_CONFIG",
+        is_eager=True,
+        callback=_read_config_file,
+        help="A TOML file of these settings.",
+    ),
 ]
 
 

@@ -22,7 +22,9 @@ def publish(
     feed: Feed = "default",
     fps: Annotated[float | None, typer.Option(help="By default, the input's own rate.")] = None,
     loop: Annotated[bool, typer.Option("--loop", help="Start a file again when it ends.")] = False,
-    only: Annotated[list[str] | None, typer.Option("--object", help="Look for this object only; may be repeated.")] = None,
+    only: Annotated[
+        list[str] | None, typer.Option("--object", help="Look for this object only; may be repeated.")
+    ] = None,
     jpeg_quality: Annotated[int, typer.Option(min=1, max=100)] = 90,
 ) -> None:
     """Send a camera or a file to a server, as a live feed."""

@@ -31,7 +31,9 @@ Frames = Annotated[int | None, typer.Option(min=1, help="Stop after this many fr
 
 @dataclasses.dataclass(frozen=True)
 class Tracking:
-    objects: Annotated[list[Path], "A mesh or a folder of meshes; may be repeated."] = dataclasses.field(default_factory=list)
+    objects: Annotated[list[Path], "A mesh or a folder of meshes; may be repeated."] = dataclasses.field(
+        default_factory=list
+    )
     units: Annotated[str | None, "Of those meshes: m, cm, mm or in."] = None
     stills: Annotated[bool, "Treat each frame as unrelated to the last."] = False
     threads: Annotated[int | None, "1 keeps all work on one core."] = None
@@ -46,7 +48,9 @@ class Tracking:
 
     def frames(self, source: "Source", limit: int | None, description: str) -> Iterator["Frame"]:
         frames: Iterable[Frame] = itertools.islice(source, limit)
-        return progress(frames if self.threads == 1 or source.live else read_ahead(frames), description, limit or source.count)
+        return progress(
+            frames if self.threads == 1 or source.live else read_ahead(frames), description, limit or source.count
+        )
 
 
 @with_groups
@@ -106,7 +110,11 @@ def record(
 def _tracker(
     source: "Source", tracking: Tracking, hands: Hands, extras: Extras, remote: Remote
 ) -> contextlib.AbstractContextManager[tuple[Track, Catalogue]]:
-    return _remote_tracker(source, tracking, hands, extras, remote) if remote.server else _local_tracker(source, tracking, hands, extras)
+    return (
+        _remote_tracker(source, tracking, hands, extras, remote)
+        if remote.server
+        else _local_tracker(source, tracking, hands, extras)
+    )
 
 
 @contextlib.contextmanager
@@ -132,7 +140,9 @@ def _remote_tracker(
 
 
 @contextlib.contextmanager
-def _local_tracker(source: "Source", tracking: Tracking, hands: Hands, extras: Extras) -> Iterator[tuple[Track, Catalogue]]:
+def _local_tracker(
+    source: "Source", tracking: Tracking, hands: Hands, extras: Extras
+) -> Iterator[tuple[Track, Catalogue]]:
     import cv2
 
     from posewire.inference.runtime import Runtime
@@ -156,7 +166,10 @@ def _local_tracker(source: "Source", tracking: Tracking, hands: Hands, extras: E
     warm_up(runtime, load_object(ObjectSource("box", WARM_UP_MESH)) if models else None, proposer, hands.count > 0)
     tracker = Tracker(models, settings, runtime, proposer, SearchWorker() if source.live and threads > 1 else None)
     with contextlib.closing(tracker):
-        yield lambda frame: write_poses(tracker.update(frame), (extras.openxr, extras.hand_mesh)), {m.name: object_info(m) for m in models}
+        yield (
+            lambda frame: write_poses(tracker.update(frame), (extras.openxr, extras.hand_mesh)),
+            {m.name: object_info(m) for m in models},
+        )
 
 
 @contextlib.contextmanager
@@ -170,7 +183,12 @@ def _overlay(path: Path, catalogue: Catalogue) -> Iterator[Callable[["Frame", po
     def draw(frame: "Frame", poses: poses_pb2.Poses) -> None:
         image = cv2.cvtColor(draw_overlay(frame, Poses(poses, 0, 0), catalogue), cv2.COLOR_RGB2BGR)
         if not video:
-            video.extend([cv2.VideoWriter(str(path.resolve()), cv2.VideoWriter.fourcc(*"mp4v"), 30, image.shape[1::-1]), image.shape[1::-1]])
+            video.extend(
+                [
+                    cv2.VideoWriter(str(path.resolve()), cv2.VideoWriter.fourcc(*"mp4v"), 30, image.shape[1::-1]),
+                    image.shape[1::-1],
+                ]
+            )
             if not video[0].isOpened():
                 raise PosewireError(f"{path} cannot be written; give an .mp4 in a folder that exists")
         video[0].write(cv2.resize(image, video[1]))

@@ -53,7 +53,10 @@ class HandErrors:
             "joints_within_pct": {f"{mm}mm": _percent(self.joint_share(mm)) for mm in THRESHOLDS_MM},
             "frames_within_pct": {f"{mm}mm": _percent(self.frame_share(mm)) for mm in THRESHOLDS_MM},
             "by_joint": {name: _group(column) for name, column in zip(JOINT_NAMES, self.errors_mm.T)},
-            "by_visibility": {"visible": _group(self.errors_mm[~self.hidden]), "hidden": _group(self.errors_mm[self.hidden])},
+            "by_visibility": {
+                "visible": _group(self.errors_mm[~self.hidden]),
+                "hidden": _group(self.errors_mm[self.hidden]),
+            },
             "by_viewpoint_deg": self._binned(self.viewpoint_deg, VIEWPOINT_EDGES_DEG),
             "by_articulation_deg": self._binned(self.articulation_deg, ARTICULATION_EDGES_DEG),
         }
@@ -105,7 +108,9 @@ def _compare(view: View, label: Row, hands: list[Row]) -> tuple[Array, Array, fl
         right_side = hands.pop(best).get("side", "").lower().endswith(label["side"].lower())
     capsules = capsules_of(truth, 1.0)
     hidden = hidden_joints(view.pixels, np.nan_to_num(truth), 1.0, capsules[np.isfinite(capsules).all(axis=1)])
-    back = normalised(np.cross(truth[17] - truth[0], truth[5] - truth[0])) * (1 if label["side"].lower() == "right" else -1)
+    back = normalised(np.cross(truth[17] - truth[0], truth[5] - truth[0])) * (
+        1 if label["side"].lower() == "right" else -1
+    )
     viewpoint = np.degrees(np.arccos(np.clip(-back @ normalised(truth[9]), -1, 1)))
     bones = normalised(truth - truth[PARENTS])[5:].reshape(4, 4, 3)
     bends = np.degrees(np.arccos(np.clip((bones[:, 1:] * bones[:, :-1]).sum(axis=2), -1, 1)))

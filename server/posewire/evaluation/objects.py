@@ -37,8 +37,14 @@ class Reference:
         reach = mesh.vertices @ sphere_directions(200).T
         self.diameter = float(np.ptp(reach, axis=0).max())
         self._extremes = mesh.vertices[np.unique(reach.argmax(axis=0))]
-        spins = [spin_about(axis, angle) for axis in symmetries.axes for angle in np.arange(SPIN_STEPS) * 2 * np.pi / SPIN_STEPS]
-        self._turns = np.array([spin @ turn for spin in spins or [np.eye(4)] for turn in [np.eye(4), *symmetries.turns]])
+        spins = [
+            spin_about(axis, angle)
+            for axis in symmetries.axes
+            for angle in np.arange(SPIN_STEPS) * 2 * np.pi / SPIN_STEPS
+        ]
+        self._turns = np.array(
+            [spin @ turn for spin in spins or [np.eye(4)] for turn in [np.eye(4), *symmetries.turns]]
+        )
 
     def errors(self, truth: Array, pose: Array) -> tuple[float, float, float]:
         """ADD, ADD-S and MSSD in metres."""
@@ -74,7 +80,9 @@ class ObjectErrors:
         shares |= {"mssd_recall_pct": mssd[:, None] < diameters[:, None] * MSSD_DIAMETERS}
         means = {"add_mm": add, "adds_mm": adds, "mssd_mm": mssd}
         scores = {"instances": len(add)} | {key: round(100 * float(value.mean()), 2) for key, value in shares.items()}
-        return scores | {key: round(1000 * float(v[found].mean()), 2) if found.any() else None for key, v in means.items()}
+        return scores | {
+            key: round(1000 * float(v[found].mean()), 2) if found.any() else None for key, v in means.items()
+        }
 
 
 def label_pose(label: Row) -> Array:
@@ -97,7 +105,9 @@ def object_errors(scene: Path, results: dict[int, Row], models: Path) -> ObjectE
             name, copies = f"obj_{number:06d}", [label for label in labels if label["obj_id"] == number]
             poses = [from_quaternion(t["position"], t["rotation"]) for t in tracks if t["name"] == name]
             known = reference(name)
-            errors = np.array([[known.errors(label_pose(c), pose) for pose in poses] for c in copies]).reshape(len(copies), -1, 3)
+            errors = np.array([[known.errors(label_pose(c), pose) for pose in poses] for c in copies]).reshape(
+                len(copies), -1, 3
+            )
             matches = dict(zip(*linear_sum_assignment(errors[..., 1])))
             for index, label in enumerate(copies):
                 error = errors[index, matches[index]] if index in matches else np.full(3, np.inf)
@@ -117,7 +127,21 @@ def write_bop_csv(path: Path, scene: Path, results: dict[int, Row]) -> None:
             if not (number.isdecimal() and scene_id.isdecimal()):
                 raise InputError("BOP's CSV needs a numbered scene folder and objects named obj_NNNNNN")
             pose = from_quaternion(track["position"], track["rotation"])
-            rotation, position = (" ".join(f"{v:.8g}" for v in part.ravel()) for part in (pose[:3, :3], 1000 * pose[:3, 3]))
-            lines.append([int(scene_id), frame, int(number), track.get("confidence", 1), rotation, position, row.get("processing_ms", -1000) / 1000])
+            rotation, position = (
+                " ".join(f"{v:.8g}" for v in part.ravel()) for part in (pose[:3, :3], 1000 * pose[:3, 3])
+            )
+            lines.append(
+                [
+                    int(scene_id),
+                    frame,
+                    int(number),
+                    track.get("confidence", 1),
+                    rotation,
+                    position,
+                    row.get("processing_ms", -1000) / 1000,
+                ]
+            )
     with path.open("w", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows([["scene_id", "im_id", "obj_id", "score", "R", "t", "time"], *lines])
+        csv.writer(file, lineterminator="\n").writerows(
+            [["scene_id", "im_id", "obj_id", "score", "R", "t", "time"], *lines]
+        )

@@ -43,7 +43,9 @@ class _Canvas:
             self.image = view.rgb.copy()
         else:
             shades = cv2.convertScaleAbs(view.pixels.depth, alpha=150)
-            self.image = cv2.resize(cv2.applyColorMap(shades, cv2.COLORMAP_BONE), (view.camera.width, view.camera.height))
+            self.image = cv2.resize(
+                cv2.applyColorMap(shades, cv2.COLORMAP_BONE), (view.camera.width, view.camera.height)
+            )
 
     def _pixels(self, points: Array) -> tuple[Array, Array]:
         seen = transform(self._camera_from_frame, points)
@@ -51,11 +53,21 @@ class _Canvas:
 
     def lines(self, segments: Array, color: tuple[int, int, int]) -> None:
         pixels, ahead = self._pixels(segments)
-        cv2.polylines(self.image, list(pixels[ahead.all(axis=1)]), False, color, self._thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
+        cv2.polylines(
+            self.image, list(pixels[ahead.all(axis=1)]), False, color, self._thickness, cv2.LINE_AA, _SUBPIXEL_BITS
+        )
 
     def dot(self, point: Array, filled: bool) -> None:
         radius = (self._thickness + 1) << _SUBPIXEL_BITS
-        cv2.circle(self.image, self._pixels(point)[0], radius, (255, 255, 255), -1 if filled else 1, cv2.LINE_AA, _SUBPIXEL_BITS)
+        cv2.circle(
+            self.image,
+            self._pixels(point)[0],
+            radius,
+            (255, 255, 255),
+            -1 if filled else 1,
+            cv2.LINE_AA,
+            _SUBPIXEL_BITS,
+        )
 
     def label(self, point: Array, text: str, color: tuple[int, int, int]) -> None:
         x, y = (self._pixels(point)[0] >> _SUBPIXEL_BITS).tolist()
@@ -80,4 +92,6 @@ def _draw_object(canvas: _Canvas, thing: TrackedObject, info: ObjectInfo | None)
     canvas.lines(corners[_EDGES], color)
     for axis, axis_color in zip(np.eye(3), AXIS_COLORS):
         canvas.lines(transform(thing.matrix, np.array([[centre, centre + axis * size.min() / 2]])), axis_color)
-    canvas.label(transform(thing.matrix, centre), f"{thing.id} {thing.name}" + " held" * (thing.held_by is not None), color)
+    canvas.label(
+        transform(thing.matrix, centre), f"{thing.id} {thing.name}" + " held" * (thing.held_by is not None), color
+    )

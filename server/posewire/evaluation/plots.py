@@ -12,9 +12,14 @@ from posewire.evaluation.objects import ObjectErrors
 
 def plot_hands(errors: HandErrors, path: Path) -> None:
     figure, summary = Figure((14, 8), layout="constrained"), errors.summary()
-    axes = figure.subplot_mosaic([["shares", "by_joint", "by_joint"], ["by_visibility", "by_viewpoint_deg", "by_articulation_deg"]])
+    axes = figure.subplot_mosaic(
+        [["shares", "by_joint", "by_joint"], ["by_visibility", "by_viewpoint_deg", "by_articulation_deg"]]
+    )
     thresholds = np.arange(0, 81)
-    curves = {"joints": [errors.joint_share(t) for t in thresholds], "frames, by the worst joint": [errors.frame_share(t) for t in thresholds]}
+    curves = {
+        "joints": [errors.joint_share(t) for t in thresholds],
+        "frames, by the worst joint": [errors.frame_share(t) for t in thresholds],
+    }
     _shares(axes["shares"], thresholds, curves)
     titles = {
         "by_joint": "By joint",
@@ -23,7 +28,12 @@ def plot_hands(errors: HandErrors, path: Path) -> None:
         "by_articulation_deg": "By articulation (mean bend, degrees)",
     }
     for key, title in titles.items():
-        _bars(axes[key], {name: group["error_mm"] for name, group in summary[key].items()}, title, "Mean error of found hands, mm")
+        _bars(
+            axes[key],
+            {name: group["error_mm"] for name, group in summary[key].items()},
+            title,
+            "Mean error of found hands, mm",
+        )
     figure.suptitle(f"{summary['hands']} hands, {summary['found_pct']}% found, mean error {summary['error_mm']} mm")
     figure.savefig(path)
 
@@ -33,8 +43,17 @@ def plot_objects(errors: ObjectErrors, path: Path) -> None:
     shares, by_object = figure.subplots(1, 2)
     thresholds = np.arange(0, 101)
     columns = zip(("ADD", "ADD-S", "MSSD"), errors.errors_m.reshape(-1, 3).T)
-    _shares(shares, thresholds, {name: (1000 * values < thresholds[:, None]).sum(axis=1) / max(1, len(values)) for name, values in columns})
-    _bars(by_object, {name: scores["auc_add"] for name, scores in summary["by_object"].items()}, "By object", "AUC of ADD(-S)")
+    _shares(
+        shares,
+        thresholds,
+        {name: (1000 * values < thresholds[:, None]).sum(axis=1) / max(1, len(values)) for name, values in columns},
+    )
+    _bars(
+        by_object,
+        {name: scores["auc_add"] for name, scores in summary["by_object"].items()},
+        "By object",
+        "AUC of ADD(-S)",
+    )
     figure.suptitle(f"{summary['instances']} instances, {summary['ghosts']} ghosts in {summary['reported']} poses")
     figure.savefig(path)
 

@@ -20,5 +20,7 @@ def read_results(path: Path) -> dict[int, Row]:
                     row[kind] = [track for track in row.get(kind, []) if not track.get("state", "").endswith("LOST")]
                 results[int(row.get("sequence", 0))] = row
         except (ValueError, AttributeError, TypeError) as error:
-            raise InputError(f"line {number} of {path} is not a result; give the UTF-8 file that `track --out` wrote") from error
+            raise InputError(
+                f"line {number} of {path} is not a result; give the UTF-8 file that `track --out` wrote"
+            ) from error
     return results

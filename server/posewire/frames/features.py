@@ -63,8 +63,12 @@ def _fill(depth: Array, near: Array, wide: Array, focal_px: float, features: Arr
             if z > 0:
                 pixel_m = z / focal_px
                 features[0, y, x] = 1.0
-                features[1, y, x] = 2 * _squash(_slope(depth[y, max(x - 1, 0)], z, depth[y, min(x + 1, width - 1)]) / pixel_m)
-                features[2, y, x] = 2 * _squash(_slope(depth[max(y - 1, 0), x], z, depth[min(y + 1, height - 1), x]) / pixel_m)
+                features[1, y, x] = 2 * _squash(
+                    _slope(depth[y, max(x - 1, 0)], z, depth[y, min(x + 1, width - 1)]) / pixel_m
+                )
+                features[2, y, x] = 2 * _squash(
+                    _slope(depth[max(y - 1, 0), x], z, depth[min(y + 1, height - 1), x]) / pixel_m
+                )
                 features[3, y, x] = 2 * _squash((near[y, x] - z) / 0.008)
                 features[4, y, x] = 2 * _squash((wide[y, x] - z) / 0.04)
                 features[5, y, x] = clamp(math.log(pixel_m / 0.004), -2.0, 2.0)

@@ -53,7 +53,10 @@ def read_frame(message: pb.Frame, video: VideoDecoder | None = None) -> Frame | 
     if message.HasField("depth"):
         with field("depth"):
             image, described = message.depth, _read_capture(message.depth.capture)
-            pixels, flags = upright(decode_depth(image), image.capture), (image.aligned_to_color, image.radial, image.hands_removed)
+            pixels, flags = (
+                upright(decode_depth(image), image.capture),
+                (image.aligned_to_color, image.radial, image.hands_removed),
+            )
             depth = DepthImage(pixels, *described, image.metres_per_unit, *flags)
     return Frame(message.sequence, color, depth, message.world_epoch)
 
@@ -82,7 +85,12 @@ def _read_capture(capture: pb.Capture) -> tuple[Camera, int, Array | None, Array
         check_size(capture.width, capture.height)
         with field("calibration"):
             camera = _read_camera(capture.width, capture.height, capture.calibration)
-        return camera, capture.time_ns, _optional_pose(capture, "rig_from_camera"), _optional_pose(capture, "world_from_camera")
+        return (
+            camera,
+            capture.time_ns,
+            _optional_pose(capture, "rig_from_camera"),
+            _optional_pose(capture, "world_from_camera"),
+        )
 
 
 def _optional_pose(capture: Any, name: str) -> Array | None:
@@ -96,10 +104,14 @@ def _read_camera(width: int, height: int, lens: pb.Calibration) -> Camera:
     if lens.lens_model not in _LENSES:
         raise InputError("lens_model is unknown")
     if lens.lens_model != pb.LENS_MODEL_RAY_TABLE:
-        return Camera(width, height, lens.fx, lens.fy, lens.cx, lens.cy, _LENSES[lens.lens_model], tuple(lens.distortion[:16]))
+        return Camera(
+            width, height, lens.fx, lens.fy, lens.cx, lens.cy, _LENSES[lens.lens_model], tuple(lens.distortion[:16])
+        )
     if not lens.ray_table_columns or not lens.ray_table or len(lens.ray_table) % (2 * lens.ray_table_columns):
         raise InputError("ray_table must hold whole rows of ray_table_columns pairs")
-    return Camera.from_ray_table(width, height, np.array(lens.ray_table, np.float32).reshape(-1, lens.ray_table_columns, 2))
+    return Camera.from_ray_table(
+        width, height, np.array(lens.ray_table, np.float32).reshape(-1, lens.ray_table_columns, 2)
+    )
 
 
 def write_pose(a_from_b: Array) -> pb.Pose:
@@ -113,7 +125,9 @@ def write_frame(frame: Frame, jpeg_quality: int | None = JPEG_QUALITY) -> pb.Fra
         _write_capture(color, message.color.capture)
         rgb = np.ascontiguousarray(color.pixels)
         message.color.encoding = pb.COLOR_ENCODING_JPEG if jpeg_quality else pb.COLOR_ENCODING_RGB
-        message.color.data = simplejpeg.encode_jpeg(rgb, jpeg_quality, colorsubsampling="420") if jpeg_quality else rgb.tobytes()
+        message.color.data = (
+            simplejpeg.encode_jpeg(rgb, jpeg_quality, colorsubsampling="420") if jpeg_quality else rgb.tobytes()
+        )
     if depth := frame.depth:
         image = message.depth
         _write_capture(depth, image.capture)

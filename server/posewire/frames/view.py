@@ -14,7 +14,8 @@ from posewire.geometry.camera import Camera, rectifying_maps
 from posewire.geometry.vectors import Pinhole, Vector, project, unproject
 
 THUMBNAIL_WIDTH_PX = 64
-BLANK_LEVELS = 14
+BLANK_LEVELS = 2.5  # the standard deviation of a thumbnail that shows only noise
+DEPTH_FRESH_S = 0.025  # older depth shows moving things in the wrong place
 
 
 class Pixels(NamedTuple):
@@ -63,10 +64,14 @@ class View:
         """How far apart the two images were captured."""
         return abs(self.frame.main.time_ns - self.frame.depth.time_ns) * 1e-9 if self.frame.depth else 0.0
 
+    @property
+    def depth_shows_hands(self) -> bool:
+        return self.frame.depth is not None and not self.frame.depth.hands_removed and self.depth_age_s < DEPTH_FRESH_S
+
     @cached_property
     def is_dark(self) -> bool:
         """Whether colour is absent, or shows nothing."""
-        return self.frame.color is None or int(np.ptp(self.thumbnail, axis=(0, 1)).max()) < BLANK_LEVELS
+        return self.frame.color is None or cv2.meanStdDev(self.thumbnail)[1].max() < BLANK_LEVELS
 
     @cached_property
     def is_blank(self) -> bool:
@@ -76,7 +81,7 @@ class View:
     @cached_property
     def thumbnail(self) -> Array:
         """A tiny copy of the main image as three bytes a pixel, for noticing change."""
-        size = (THUMBNAIL_WIDTH_PX, max(1, min(256, THUMBNAIL_WIDTH_PX * self.camera.height // self.camera.width)))
+        size = (THUMBNAIL_WIDTH_PX, max(8, min(256, THUMBNAIL_WIDTH_PX * self.camera.height // self.camera.width)))
         source = self.rgb if self.frame.color else self.pixels.depth
         sampled = cv2.resize(source, (2 * size[0], 2 * size[1]), interpolation=cv2.INTER_LINEAR)
         small = cv2.resize(sampled, size, interpolation=cv2.INTER_AREA)

@@ -146,7 +146,9 @@ def _in_metres(mesh: Mesh, units: str | None) -> Mesh:
             f"{name}: {' × '.join(f'{side * metres:.3g}' for side in extents)} m"
             for name, metres in METRES_PER_UNIT.items()
         )
-        cause = "units are not fixed by this format" if units is None else f"units of {units} put it outside 1 cm to 3 m"
+        cause = (
+            "units are not fixed by this format" if units is None else f"units of {units} put it outside 1 cm to 3 m"
+        )
         raise InputError(f"{cause}; give --units. Its size would be {sizes}")
     if not np.abs(mesh.face_crosses()).sum() > 1e-6 * extents.max() ** 2:
         raise InputError("data has no surface: its triangles have no area")

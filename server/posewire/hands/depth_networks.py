@@ -39,6 +39,11 @@ def crop_features(depth: Array, range_m: float) -> Array:
     return np.concatenate([features, _COORDINATES])
 
 
+def depth_crop(landmarks: Landmarks, range_m: float, chirality: float) -> Crop:
+    (x, y, _), (up_x, up_y, _) = landmarks.points.mean(axis=0), landmarks.points[9] - landmarks.points[0]
+    return Crop(x, y, landmarks.next_crop().side, math.atan2(up_x, -up_y), range_m, chirality)
+
+
 def nearest_readings(depth: Array) -> Array:
     """Per detector cell, the nearest depth around it, from which the network measures the hand's middle."""
     nearest = cv2.erode(np.where(depth > 0, depth, np.float32(np.inf)), np.ones((5, 5), np.uint8))
@@ -47,15 +52,19 @@ def nearest_readings(depth: Array) -> Array:
 
 class DepthHandDetector:
     def __init__(self, runtime: Runtime) -> None:
-        self._network = runtime.network("depth_hand_detector")
+        self._runtime = runtime
 
     def detect(self, view: View) -> list[Crop]:
         """Crops, best first."""
         camera = network_camera(view.camera, DETECTOR_PIXELS)
         depth = resample_depth(view.pixels.depth, view.pixels.depth_pinhole, camera)
-        middle, mask, up_x, up_y, behind = self._network.run(depth_features(depth, camera.fx)[None])[0][0]
+        middle, mask, up_x, up_y, behind = self._runtime.network("depth_hand_detector").run(
+            depth_features(depth, camera.fx)[None]
+        )[0][0]
         nearest, crops = nearest_readings(depth), []
-        peaks = (middle == cv2.dilate(middle, None)) & (middle > math.log(MIN_DETECTOR_SCORE / (1 - MIN_DETECTOR_SCORE)))
+        peaks = (middle == cv2.dilate(middle, None)) & (
+            middle > math.log(MIN_DETECTOR_SCORE / (1 - MIN_DETECTOR_SCORE))
+        )
         peaks &= (cv2.dilate(mask, None) > 0) & (nearest > CUBE_M / 2) & (nearest < 3)
         for y, x in sorted(np.argwhere(peaks), key=lambda cell: -middle[cell[0], cell[1]]):
             z = float(nearest[y, x] + OFFSET_UNIT_M * behind[y, x].clip(0, 3))
@@ -70,7 +79,7 @@ class DepthJointNetwork:
     """It knows right hands, and says whether it sees one; a left hand is looked at in a mirror."""
 
     def __init__(self, runtime: Runtime) -> None:
-        self._network = runtime.network("depth_hand_joints")
+        self._runtime = runtime
 
     def look(self, view: View, crop: Crop) -> Landmarks:
         camera, range_m = view.camera, min(max(crop.range_m, CUBE_M / 2), 3.0)
@@ -86,11 +95,11 @@ class DepthJointNetwork:
         range_m = float(np.linalg.norm(middle))
         beyond = (joints - joints[0]) @ middle * (camera.fx / range_m**2)
         points = np.column_stack([camera.project(joints), beyond])
-        return Landmarks(points, presence, 0.5 + chirality * abs(sureness - 0.5), range_m=range_m)
+        return Landmarks(points, presence, 0.5 + chirality * abs(sureness - 0.5), range_m=range_m, depth_share=1.0)
 
     def _run(self, depth: Array, range_m: float, chirality: float) -> tuple[float, float, float, Array]:
         features = crop_features(np.ascontiguousarray(depth[:, :: int(chirality)]), range_m)
-        output = self._network.run(features[None])[0][0].astype(float)
+        output = self._runtime.network("depth_hand_joints").run(features[None])[0][0].astype(float)
         presence, is_right = 1 / (1 + np.exp(-output[63:].clip(-30, 30)))
         return is_right, chirality, presence, output[:63].reshape(21, 3) * (CUBE_M / 2) * (chirality, 1, 1)
 

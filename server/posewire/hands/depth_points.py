@@ -26,7 +26,9 @@ def sample_hand(pixels: Pixels, capsules: Array) -> tuple[Array, Array, Array]:
         start, axis = capsule_axis(capsules, capsule)
         across = times(unit((axis[1], -axis[0], 0.0)), capsules[capsule, 6])
         for spot in range(SPOTS_PER_CAPSULE):
-            target = add(add(start, times(axis, (spot + 0.5) / SPOTS_PER_CAPSULE)), times(across, 0.55 * (spot % 3 - 1)))
+            target = add(
+                add(start, times(axis, (spot + 0.5) / SPOTS_PER_CAPSULE)), times(across, 0.55 * (spot % 3 - 1))
+            )
             z = cast_ray(capsules, target, 0.0)[2]
             point = measured_point(pixels.depth, pixels.depth_pinhole, target)
             if point[2] > 0 and target[2] - 0.03 < z < math.inf:

@@ -20,6 +20,7 @@ from posewire.hands.skeleton import HAND_LENGTH_RANGE_M, HINGE_AXES, JOINTS, PAL
 # The network's errors, in hand spans (about 9 cm). It places the wrist and the thumb's base least consistently.
 PIXEL_SIGMAS = np.array([0.07, 0.09, 0.06] + [0.04] * (JOINTS - 3))
 RELATIVE_DEPTH_SIGMA = 0.2
+DEPTH_NETWORK_SIGMA = 0.05
 CLOUD_SIGMA_M = 0.005  # far above the sensor's noise, because neighbouring readings err together
 PRIOR_STRENGTH = 1.0
 # How far a hand strays from its prediction in a second: metres, radians, and radians of a hinge.
@@ -55,9 +56,9 @@ def estimate_hand(
 ) -> HandEstimate | None:
     """Fit the model, and teach `size`. None means that no hand of a possible size explains the sighting."""
     span = span_px(landmarks.points)
-    evidence = Evidence(
-        pixels.pinhole, landmarks.points, PIXEL_SIGMAS * span, RELATIVE_DEPTH_SIGMA * span, NO_CLOUD, CLOUD_SIGMA_M
-    )
+    across = np.full(JOINTS, DEPTH_NETWORK_SIGMA) if landmarks.range_m else PIXEL_SIGMAS
+    along = RELATIVE_DEPTH_SIGMA + landmarks.depth_share * (DEPTH_NETWORK_SIGMA - RELATIVE_DEPTH_SIGMA)
+    evidence = Evidence(pixels.pinhole, landmarks.points, across * span, along * span, NO_CLOUD, CLOUD_SIGMA_M)
     expected = _expectation(predicted, size.shape, size.weights(with_depth=False), elapsed_s)
     hand, cost = _fit_landmarks(evidence, expected, predicted, chirality, landmarks.carried)
     if not math.isfinite(cost):
@@ -65,7 +66,7 @@ def estimate_hand(
     with_depth = False
     if len(pixels.depth):
         points, model_z, colors = sample_hand(pixels, hand.capsules)
-        ours = skin_like(colors) & ~claimed(points, hand.capsules)
+        ours = (skin_like(colors) | (landmarks.range_m > 0)) & ~claimed(points, hand.capsules)
         ratio, agreement = range_ratio(points[ours], model_z[ours], 0.15 if size.known else 0.3)
         if with_depth := bool(ours.sum() >= MIN_CLOUD_POINTS and agreement >= MIN_RANGE_AGREEMENT):
             if not HAND_LENGTH_RANGE_M[0] < hand.length_m * ratio < HAND_LENGTH_RANGE_M[1]:
@@ -95,7 +96,9 @@ def _expectation(predicted: Articulation | None, shape: Array, shape_weights: Ar
 
 
 def _fit(start: Articulation, evidence: Evidence, expected: Expectation, steps: int) -> tuple[Articulation, float]:
-    *state, cost = fit_hand(start.frame_from_hand, start.angles, start.shape, start.chirality, evidence, expected, steps)
+    *state, cost = fit_hand(
+        start.frame_from_hand, start.angles, start.shape, start.chirality, evidence, expected, steps
+    )
     return Articulation(state[0], state[1], state[2], start.chirality), cost if state[0][2, 3] > 0 else math.inf
 
 
@@ -109,7 +112,9 @@ def _fit_landmarks(
         fits.append(_fit(start, evidence, expected, 3))
     if not fits or not (carried or fits[0][1] < RESTART_COST):
         pose = _palm_pose(evidence, chirality, expected.shape)
-        fits += [_fit(Articulation(pose, angles, expected.shape, chirality), evidence, expected, 7) for angles in _STARTS]
+        fits += [
+            _fit(Articulation(pose, angles, expected.shape, chirality), evidence, expected, 7) for angles in _STARTS
+        ]
     return min(fits, key=lambda fit: fit[1] if math.isfinite(fit[1]) else math.inf)
 
 

@@ -13,6 +13,7 @@ from posewire.inference.runtime import Runtime
 CROP_PX = 224
 CROP_JOINTS = (0, 1, 2, 3, 5, 6, 9, 10, 13, 14, 17, 18)
 CROP_SCALE, CROP_SHIFT = 2.0, 0.1
+MAX_VOTE = 3.0
 DEPTH_SCALE = 0.4  # the network's z comes shrunk by this, against its x and y
 
 
@@ -31,7 +32,9 @@ class Crop:
     def image_from_crop(self, side_px: int) -> Array:
         scale = self.side / side_px
         cosine, sine, half = math.cos(self.angle) * scale, math.sin(self.angle) * scale, side_px / 2
-        return np.array([[cosine, -sine, self.x - half * (cosine - sine)], [sine, cosine, self.y - half * (sine + cosine)]])
+        return np.array(
+            [[cosine, -sine, self.x - half * (cosine - sine)], [sine, cosine, self.y - half * (sine + cosine)]]
+        )
 
     def cut(self, image: Array, side_px: int) -> Array:
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
@@ -46,6 +49,13 @@ class Landmarks:
     right_handedness: float
     carried: bool = False  # moved here by optical flow, without a network run
     range_m: float = 0.0  # to the mean of the joints; only the depth network knows it
+    depth_share: float = 0.0  # how much of the distances came from the depth network
+
+    @property
+    def side_vote(self) -> float:
+        """Log odds of a right hand, capped because successive frames repeat the same mistake."""
+        odds = (self.right_handedness + 1e-6) / (1 + 1e-6 - self.right_handedness)
+        return min(MAX_VOTE, max(-MAX_VOTE, math.log(odds)))
 
     def next_crop(self) -> Crop:
         return Crop(*_crop_around(self.points))
@@ -65,7 +75,11 @@ def span_px(points: Array) -> float:
     """The longest way from the wrist to a knuckle, in depth too: a size that does not depend on the pose."""
     longest = 1.0
     for knuckle in (5, 9, 13):
-        x, y, z = points[knuckle, 0] - points[0, 0], points[knuckle, 1] - points[0, 1], points[knuckle, 2] - points[0, 2]
+        x, y, z = (
+            points[knuckle, 0] - points[0, 0],
+            points[knuckle, 1] - points[0, 1],
+            points[knuckle, 2] - points[0, 2],
+        )
         longest = max(longest, math.sqrt(x * x + y * y + z * z))
     return max(longest, 1.5 * math.hypot(points[5, 0] - points[17, 0], points[5, 1] - points[17, 1]))
 

@@ -7,13 +7,15 @@ import cv2
 import numpy as np
 
 from posewire.compiled import Array
+from posewire.frames.features import resample_depth
 from posewire.frames.view import View
 from posewire.hands.landmarks import Crop, Landmarks, span_px
 from posewire.hands.palms import INPUT_PX, Box, PalmDetector
 from posewire.hands.skeleton import PARENTS
 
 CHANGED_LEVEL = 18  # of a thumbnail's bytes
-MIN_CHANGED_CELLS = 3
+MIN_CHANGED_CELLS = 4  # of the nine around a cell; fewer are noise along an edge
+NEARER_M = 0.02
 EAGER_S = 0.09  # between searches while something new moves
 IDLE_S = 0.7
 AFTER_LOSS_S = 1.0
@@ -28,6 +30,7 @@ class PalmSearch:
     def __init__(self, detector: PalmDetector) -> None:
         self._detector = detector
         self._reference: Array | None = None
+        self._reference_depth: Array | None = None
         self._known_then: Sequence[Landmarks] = ()
         self._last_s = self._last_whole_s = self._loss_s = -math.inf
         self._count = 0
@@ -44,6 +47,7 @@ class PalmSearch:
         if not whole and moved is None:
             return []
         self._reference, self._known_then, self._last_s = view.thumbnail, known, now
+        self._reference_depth = _small_depth(view) if known and view.depth_shows_hands else None
         self._count += 1
         scale = INPUT_PX / max(view.camera.width, view.camera.height)
         if whole:
@@ -58,6 +62,10 @@ class PalmSearch:
         if self._reference is None or self._reference.shape != view.thumbnail.shape:
             return None
         changed = (cv2.absdiff(view.thumbnail, self._reference).max(axis=2) > CHANGED_LEVEL).astype(np.uint8)
+        if known and view.depth_shows_hands and self._reference_depth is not None:
+            # Shadows and flicker change no depth; a hand that arrives is nearer than what was there.
+            depth = _small_depth(view)
+            changed &= (depth > 0) & ((depth < self._reference_depth - NEARER_M) | (self._reference_depth == 0))
         cell = view.camera.width / changed.shape[1]
         for hand in (*known, *self._known_then):
             joints, span = hand.points[:, :2] / cell, span_px(hand.points) / cell
@@ -67,7 +75,8 @@ class PalmSearch:
             cv2.fillConvexPoly(changed, np.array(arm, np.int32), 0)
             bones = np.stack([joints, joints[PARENTS]], axis=1).round().astype(np.int32)
             cv2.polylines(changed, bones, False, 0, min(100, round(0.5 * span) + 2))
-        if cv2.countNonZero(changed) < MIN_CHANGED_CELLS:
+        changed &= cv2.boxFilter(changed, -1, (3, 3), normalize=False) >= MIN_CHANGED_CELLS
+        if not changed.any():
             return None
         x, y, width, height = (round(value * cell) for value in cv2.boundingRect(changed))
         return x, y, x + width, y + height
@@ -79,6 +88,11 @@ class PalmSearch:
         x = left if self._count % 2 else max(left, right - side)
         y = top if self._count // 2 % 2 else max(top, bottom - side)
         return x, y, min(right, x + side), min(bottom, y + side)
+
+
+def _small_depth(view: View) -> Array:
+    camera = view.camera.rectified(*view.thumbnail.shape[1::-1])
+    return resample_depth(view.pixels.depth, view.pixels.depth_pinhole, camera)
 
 
 def _with_margin(view: View, box: Box) -> Box:

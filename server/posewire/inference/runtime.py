@@ -28,7 +28,9 @@ _CUDA_OPTIONS = {"cudnn_conv_algo_search": "HEURISTIC", "use_tf32": "1"}
 class Network:
     """One ONNX model with one input. Any number of threads may run it at once."""
 
-    def __init__(self, model: bytes, provider: Provider = Provider.CPU, name: str = "the model", batched: bool = False) -> None:
+    def __init__(
+        self, model: bytes, provider: Provider = Provider.CPU, name: str = "the model", batched: bool = False
+    ) -> None:
         options = onnxruntime.SessionOptions()
         # These networks are too small to share out; cores go to feeds and to the search.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
@@ -52,7 +54,9 @@ class Network:
     def _run_bound(self, batch: Array) -> list[Array]:
         """One copy to the device, and one back for each output."""
         binding = self._session.io_binding()
-        binding.bind_ortvalue_input(self.input.name, onnxruntime.OrtValue.ortvalue_from_numpy(batch, str(self.provider)))
+        binding.bind_ortvalue_input(
+            self.input.name, onnxruntime.OrtValue.ortvalue_from_numpy(batch, str(self.provider))
+        )
         for output in self._session.get_outputs():
             binding.bind_output(output.name, str(self.provider))
         self._session.run_with_iobinding(binding)
@@ -80,7 +84,9 @@ class Runtime:
             if name not in self._networks:
                 quantised = self.provider is Provider.CPU and (self.folder / f"{name}.int8.onnx").exists()
                 filename = f"{name}.int8.onnx" if quantised else f"{name}.onnx"
-                self._networks[name] = Network(read_model(self.folder, filename), self.provider, filename, self.provider is Provider.CUDA)
+                self._networks[name] = Network(
+                    read_model(self.folder, filename), self.provider, filename, self.provider is Provider.CUDA
+                )
             return self._networks[name]
 
 

@@ -143,7 +143,11 @@ def _fit_plane(pixels: Pixels, centre: Vector, radius_m: float) -> tuple[Vector,
     for row_step in range(-2, 3):
         for column_step in range(-2, 3):
             px, py = round(u + column_step * step), round(v + row_step * step)
-            if 0 <= px < depth.shape[1] and 0 <= py < depth.shape[0] and abs(depth[py, px] - centre[2]) < 2.5 * radius_m:
+            if (
+                0 <= px < depth.shape[1]
+                and 0 <= py < depth.shape[0]
+                and abs(depth[py, px] - centre[2]) < 2.5 * radius_m
+            ):
                 x, y, z = unproject(pinhole, float(px), float(py), depth[py, px] * 1.0)
                 n, sx, sy, sz = n + 1, sx + x, sy + y, sz + z
                 sxx, sxy, syy, sxz, syz = sxx + x * x, sxy + x * y, syy + y * y, sxz + x * z, syz + y * z

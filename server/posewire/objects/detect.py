@@ -64,11 +64,15 @@ def detect(
     cloud, rng = clouds.at(model.pairs.spacing * 0.8), np.random.default_rng(seed)
     poses = _hypotheses(model, cloud, len(pixels.rgb) > 0, rng, names or {}, appearance, references)
     poses, merits = _screen(model.templates, poses, pixels, hands, UNKNOWN, ROUGH[:1], 40)
-    poses, merits = _screen(model.templates, poses[merits >= np.median(np.append(merits, 0))], pixels, hands, UNKNOWN, ROUGH[1:], 100)
+    poses, merits = _screen(
+        model.templates, poses[merits >= np.median(np.append(merits, 0))], pixels, hands, UNKNOWN, ROUGH[1:], 100
+    )
     finalists = (polish(model, pose, pixels, hands) for pose in _distinct(poses, merits, model.diameter, FINALISTS))
     ranked, tried = _ranked(finalists), list[Array]()
     for index, found in enumerate(ranked):
-        if len(tried) < LOOKALIKE_PLACES and all(_distance(found.pose, other) > SAME_PLACE * model.diameter for other in tried):
+        if len(tried) < LOOKALIKE_PLACES and all(
+            _distance(found.pose, other) > SAME_PLACE * model.diameter for other in tried
+        ):
             tried.append(found.pose)
             ranked[index] = jostle(best_lookalike(found, pixels, hands), pixels, hands, seed)
     return _ranked(ranked)
@@ -80,7 +84,9 @@ def polish(model: ObjectModel, pose: Array, pixels: Pixels, hands: Array) -> Det
     for schedule in (SETTLE, CAREFUL):
         learn_appearance(appearance, templates, nearest_view(templates.directions, pose), pose, pixels, hands, 1.0)
         pose = refine(templates, pose, pixels, hands, appearance, schedule, FREE)
-    return Detection(model, pose, check(templates, pose, pixels, hands, appearance, CHECKED_POINTS, CHECKED_PATCHES), appearance)
+    return Detection(
+        model, pose, check(templates, pose, pixels, hands, appearance, CHECKED_POINTS, CHECKED_PATCHES), appearance
+    )
 
 
 def best_lookalike(found: Detection, pixels: Pixels, hands: Array) -> Detection:
@@ -94,7 +100,9 @@ def best_lookalike(found: Detection, pixels: Pixels, hands: Array) -> Detection:
     # Where a whole range of turns fits equally well, as with a hidden handle, its middle is the least wrong.
     turns = poses[:, :3, :3].reshape(-1, 9)
     angles = np.arccos(((turns @ turns.T - 1) / 2).clip(-1, 1))
-    support = np.exp(-((angles / PLATEAU_RAD) ** 2)) @ np.minimum(1, np.exp((merits - merits.max()) / PLATEAU_MERIT + 1))
+    support = np.exp(-((angles / PLATEAU_RAD) ** 2)) @ np.minimum(
+        1, np.exp((merits - merits.max()) / PLATEAU_MERIT + 1)
+    )
     if angle_between(poses[support.argmax()], best.pose) > 2 * PLATEAU_RAD:
         return best
     middle = polish(model, poses[support.argmax()], pixels, hands)
@@ -140,7 +148,13 @@ def _hypotheses(
     promise *= np.exp(_familiarity(appearance, scene.colors))
     chosen = np.argsort(rng.exponential(size=len(labels)) / promise)[: min(references, len(labels) // 2)]
     found = [
-        vote(model.pairs, scene, reference, _partners(scene.points, labels, reference, model.diameter, turn % 3 > 0), likeness)
+        vote(
+            model.pairs,
+            scene,
+            reference,
+            _partners(scene.points, labels, reference, model.diameter, turn % 3 > 0),
+            likeness,
+        )
         for turn, reference in enumerate(chosen)
     ]
     return np.concatenate([np.zeros((0, 4, 4)), *found])
@@ -159,7 +173,9 @@ def _partners(points: Array, labels: Array, reference: int, diameter: float, sam
     """Points near enough to be on the same object. Some references look past their proposal, in case it is a part."""
     partners, count, reach = np.empty(MAX_PARTNERS, np.int64), 0, diameter * (0.9 if same_label else 0.55)
     for i in range(len(points)):
-        if (labels[i] == labels[reference] or not same_label) and norm(sub(row(points, i), row(points, reference))) < reach:
+        if (labels[i] == labels[reference] or not same_label) and norm(
+            sub(row(points, i), row(points, reference))
+        ) < reach:
             partners[count] = i
             count += 1
             if count == MAX_PARTNERS:
@@ -186,7 +202,11 @@ def _distinct(poses: Array, merits: Array, diameter: float, count: int) -> list[
     kept = list[Array]()
     for index in np.argsort(-merits)[: 10 * count]:
         near = [other for other in kept if _distance(other, poses[index]) < 2 * SAME_PLACE * diameter]
-        same = (_distance(other, poses[index]) < SAME_PLACE * diameter and angle_between(other, poses[index]) < SAME_TURN_RAD for other in near)
+        same = (
+            _distance(other, poses[index]) < SAME_PLACE * diameter
+            and angle_between(other, poses[index]) < SAME_TURN_RAD
+            for other in near
+        )
         if len(kept) < count and len(near) < 4 and not any(same):
             kept.append(poses[index])
     return kept

@@ -84,12 +84,19 @@ def add_depth(
 
 
 @kernel
-def contour_line(model: Templates, view: int, index: int, pose: Array, pixels: Pixels) -> tuple[Vector, float, float, Vector]:
+def contour_line(
+    model: Templates, view: int, index: int, pose: Array, pixels: Pixels
+) -> tuple[Vector, float, float, Vector]:
     """A contour point, its pixel, and the outward direction in the image; that is zero in an unused row."""
     point = move(pose, row(model.contour_points[view], index))
     normal = rotate(pose, row(model.contour_normals[view], index))
     u, v = project(pixels.pinhole, point)
-    return point, u, v, unit((normal[0] - point[0] / point[2] * normal[2], normal[1] - point[1] / point[2] * normal[2], 0.0))
+    return (
+        point,
+        u,
+        v,
+        unit((normal[0] - point[0] / point[2] * normal[2], normal[1] - point[1] / point[2] * normal[2], 0.0)),
+    )
 
 
 @kernel
@@ -101,7 +108,9 @@ def depth_at(pixels: Pixels, u: float, v: float) -> float:
 def contour_hidden(pixels: Pixels, hands: Array, point: Vector, u: float, v: float, out: Vector, slack: float) -> bool:
     """Whether something stands in front, judged just outside the contour, where the object's own bulge cannot."""
     gap = 2.0 + 0.004 * pixels.pinhole[0] / point[2]
-    return 0 < depth_at(pixels, u + gap * out[0], v + gap * out[1]) < point[2] - OCCLUDER_M - slack or behind_hand(hands, point)
+    return 0 < depth_at(pixels, u + gap * out[0], v + gap * out[1]) < point[2] - OCCLUDER_M - slack or behind_hand(
+        hands, point
+    )
 
 
 @kernel
@@ -170,7 +179,10 @@ def learn_appearance(
             appearance[side, index] = appearance[side, index] * (1 - rate) if appearance[side, index] > 1e-9 else 0.0
     for index in model.visible[view, : 2 * lines]:  # the interior stays the object's even if the pose is a little off
         point = move(pose, row(model.surface.points, index))
-        color, z = color_at(rgb, *project(pixels.pinhole, point)), measured_point(pixels.depth, pixels.depth_pinhole, point)[2]
+        color, z = (
+            color_at(rgb, *project(pixels.pinhole, point)),
+            measured_point(pixels.depth, pixels.depth_pinhole, point)[2],
+        )
         if index >= 0 and color[0] >= 0 and abs(z - point[2]) < OCCLUDER_M and not behind_hand(hands, point):
             appearance[0, color_bin(color)] += 0.15 * rate / lines
     for index in range(lines):

@@ -65,7 +65,9 @@ def _describe(offset: Vector, normal: Vector, other_normal: Vector, diameter: fl
     if not 0.08 * diameter < length < diameter:
         return -1, 0
     key = int(length / diameter * DISTANCE_BINS) * ANGLE_BINS + _angle_bin(dot(normal, offset) / length)
-    key = (key * ANGLE_BINS + _angle_bin(dot(other_normal, offset) / length)) * ANGLE_BINS + _angle_bin(dot(normal, other_normal))
+    key = (key * ANGLE_BINS + _angle_bin(dot(other_normal, offset) / length)) * ANGLE_BINS + _angle_bin(
+        dot(normal, other_normal)
+    )
     x, y = _tangents(normal)
     return key, int(math.atan2(dot(offset, y), dot(offset, x)) / (2 * math.pi) * 256 + 256.5) & 255
 
@@ -78,7 +80,9 @@ def _all_pairs(points: Array, normals: Array, diameter: float) -> tuple[Array, A
         for j in range(count):
             if dot(row(normals, i), row(normals, j)) > -0.8:  # opposite faces are never seen together
                 offset = sub(row(points, j), row(points, i))
-                keys[i * count + j], turns[i * count + j] = _describe(offset, row(normals, i), row(normals, j), diameter)
+                keys[i * count + j], turns[i * count + j] = _describe(
+                    offset, row(normals, i), row(normals, j), diameter
+                )
     return keys, turns
 
 
@@ -102,7 +106,9 @@ def vote(table: PairTable, scene: Surface, reference: int, partners: Array, like
     point, normal = row(scene.points, reference), row(scene.normals, reference)
     firsts, seconds, turns = table.firsts, table.seconds, table.turns
     for partner in partners:
-        key, turn = _describe(sub(row(scene.points, partner), point), normal, row(scene.normals, partner), table.diameter)
+        key, turn = _describe(
+            sub(row(scene.points, partner), point), normal, row(scene.normals, partner), table.diameter
+        )
         if key >= 0:
             start, size = table.starts[key], table.starts[key + 1] - table.starts[key]
             weight = np.float32(1 / math.sqrt(min(size, MAX_BUCKET) + 20.0))
@@ -138,7 +144,10 @@ def _peak(votes: Array, likeness: Array) -> tuple[int, float]:
 @kernel
 def _place(pose: Array, model_point: Vector, model_normal: Vector, point: Vector, normal: Vector, turn: float) -> None:
     (model_x, model_y), (x, y) = _tangents(model_normal), _tangents(normal)
-    x, y = add(times(x, math.cos(turn)), times(y, math.sin(turn))), sub(times(y, math.cos(turn)), times(x, math.sin(turn)))
+    x, y = (
+        add(times(x, math.cos(turn)), times(y, math.sin(turn))),
+        sub(times(y, math.cos(turn)), times(x, math.sin(turn))),
+    )
     for i in range(3):
         for j in range(3):
             pose[i, j] = x[i] * model_x[j] + y[i] * model_y[j] + normal[i] * model_normal[j]

@@ -33,8 +33,12 @@ def prepare_object(name: str, mesh: Mesh) -> ObjectModel:
     outer = Surface(*(values[seen] for values in surface))
     sheet = (sides.min(axis=1) > BOTH_SIDES * sides.sum(axis=1))[seen]
     two_sided = Surface(*(np.concatenate([values, sign * values[sheet]]) for values, sign in zip(outer, (1, -1, 1))))
-    proximity = build_proximity(outer.points, outer.normals, depth_views(bare, diameter, sphere_directions(CARVING_VIEWS)))
+    proximity = build_proximity(
+        outer.points, outer.normals, depth_views(bare, diameter, sphere_directions(CARVING_VIEWS))
+    )
     lookalikes, symmetries, spin = find_symmetries(proximity, outer.colors, diameter)
     templates = templates._replace(spin=spin)
     pairs = build_pair_table(two_sided, diameter)
-    return ObjectModel(name, centre, np.ptp(used, axis=0), len(mesh.faces), templates, pairs, proximity, lookalikes, symmetries)
+    return ObjectModel(
+        name, centre, np.ptp(used, axis=0), len(mesh.faces), templates, pairs, proximity, lookalikes, symmetries
+    )

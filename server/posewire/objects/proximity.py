@@ -40,7 +40,9 @@ def build_proximity(points: Array, normals: Array, views: Iterable[tuple[Array, 
 def _carve(inside: Array, half_side: float, pose: Array, pinhole: Pinhole, depth: Array) -> None:
     for x, y, z in np.ndindex(inside.shape):
         if inside[x, y, z]:
-            point = move(pose, times((x + 0.5 - CELLS / 2, y + 0.5 - CELLS / 2, z + 0.5 - CELLS / 2), 2 * half_side / CELLS))
+            point = move(
+                pose, times((x + 0.5 - CELLS / 2, y + 0.5 - CELLS / 2, z + 0.5 - CELLS / 2), 2 * half_side / CELLS)
+            )
             u, v = project(pinhole, point)
             framed = 0 <= u < depth.shape[1] - 1 and 0 <= v < depth.shape[0] - 1
             inside[x, y, z] = framed and depth[int(v + 0.5), int(u + 0.5)] < point[2] - 2 * half_side / CELLS

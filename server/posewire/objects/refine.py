@@ -8,8 +8,8 @@ from posewire.geometry.least_squares import add_prior, add_rigid_row, cauchy, so
 from posewire.geometry.rigid import nudge
 from posewire.geometry.vectors import Vector, clamp, column, cross, dot, norm, rotate, sub, times, unit, unrotate
 from posewire.objects.evidence import add_depth, add_silhouette, depth_noise
-from posewire.objects.texture import add_texture
 from posewire.objects.templates import Templates, nearest_view
+from posewire.objects.texture import add_texture
 
 # A schedule has a row a step: the silhouette's cell size in diameters, then how many depth points, contour
 # lines and texture patches to use, and how far depth is trusted to mark the silhouette.
@@ -38,7 +38,9 @@ FREE = (0.0, 0.0, 0.0)
 
 
 @kernel
-def refine(model: Templates, pose: Array, pixels: Pixels, hands: Array, appearance: Array, schedule: Array, anchor: Vector) -> Array:
+def refine(
+    model: Templates, pose: Array, pixels: Pixels, hands: Array, appearance: Array, schedule: Array, anchor: Vector
+) -> Array:
     """camera_from_object after one damped Gauss-Newton step for each row of `schedule`.
 
     `anchor` is the expected line of sight in the object's frame, or FREE. It decides what the frame leaves open,
@@ -54,7 +56,9 @@ def refine(model: Templates, pose: Array, pixels: Pixels, hands: Array, appearan
             add_depth(depth, model, view, pose, pixels, hands, points, reach)
             _allow_range_bias(depth, unit(column(pose, 3)))
             # Far from the answer many pairs are wrong, so depth counts for no more than the silhouette does.
-            _accumulate(system, depth, 1 / (1 + (5 * max(0.0, cell_m - 0.005 * model.diameter) / depth_noise(pose[2, 3])) ** 2))
+            _accumulate(
+                system, depth, 1 / (1 + (5 * max(0.0, cell_m - 0.005 * model.diameter) / depth_noise(pose[2, 3])) ** 2)
+            )
         depth_trust = schedule[stage, 4] if len(pixels.rgb) else 1.0
         add_silhouette(system, model, view, pose, pixels, hands, appearance, lines, cell_m, depth_trust)
         if patches and len(pixels.rgb):

@@ -53,7 +53,9 @@ def _patches(tree: KDTree, colors: Array, normals: Array, tap_m: float) -> Patch
     corner = np.sqrt(np.linalg.eigvalsh(slopes.mT @ slopes / slopes.shape[1])[:, 0].clip(0) / 3)
     strength = np.linalg.norm(values, axis=(1, 2))
     flat = gaps[..., 0].max(axis=(1, 2)) < 1.3 * tap_m  # taps that leave the surface have gone round a corner
-    usable = np.flatnonzero(flat & (corner > MIN_CORNER_LEVELS) & (strength > MIN_CONTRAST_LEVELS * PATCH_TAPS * 3**0.5))
+    usable = np.flatnonzero(
+        flat & (corner > MIN_CORNER_LEVELS) & (strength > MIN_CONTRAST_LEVELS * PATCH_TAPS * 3**0.5)
+    )
     usable = usable[np.argsort(-corner[usable])]
     if len(usable):  # the best of each cell, so that they cover the whole label
         usable = usable[np.sort(np.unique(voxel_groups(centres[usable], 4 * tap_m)[0], return_index=True)[1])]

@@ -49,13 +49,17 @@ class Search:
 
     def run(self) -> list[Detection]:
         """New objects, and better poses for tracked ones that turn out to be a look-alike turn away."""
-        recovered = {model: self._recover(model, self.memories[model]) for model in self.sought if model in self.memories}
+        recovered = {
+            model: self._recover(model, self.memories[model]) for model in self.sought if model in self.memories
+        }
         found = [detection for detections in recovered.values() for detection in detections]
         if remaining := [model for model in self.sought if not recovered.get(model)]:
             proposals = self.proposer.propose(self.view) if self.proposer else EVERYTHING
             clouds = SceneClouds(self.view.pixels, proposals.labels, self._unclaimed)
             with ThreadPoolExecutor(self.threads) as pool:
-                each = (pool.map if self.threads > 1 else map)(lambda m: self._detect(m, clouds, proposals, REFERENCES), remaining)
+                each = (pool.map if self.threads > 1 else map)(
+                    lambda m: self._detect(m, clouds, proposals, REFERENCES), remaining
+                )
                 new = [detection for detections in each for detection in detections]
             if new and self.rivals:
                 placed = [(d.model, d.pose) for d in new]
@@ -64,9 +68,13 @@ class Search:
             found += new
         return self._corrections() + compete(found, self.tracked)
 
-    def _detect(self, model: ObjectModel, clouds: SceneClouds, proposals: Proposals, references: int) -> list[Detection]:
+    def _detect(
+        self, model: ObjectModel, clouds: SceneClouds, proposals: Proposals, references: int
+    ) -> list[Detection]:
         appearance = self.memories[model].appearance if model in self.memories else UNKNOWN
-        candidates = detect(model, clouds, self.view.pixels, self.hands, self.seed, proposals.names, appearance, references)
+        candidates = detect(
+            model, clouds, self.view.pixels, self.hands, self.seed, proposals.names, appearance, references
+        )
         return [found for found in candidates if found.confidence >= ACCEPT]
 
     def _recover(self, model: ObjectModel, memory: Memory) -> list[Detection]:
@@ -121,7 +129,9 @@ def compete(found: Sequence[Detection], tracked: Sequence[Placed]) -> list[Detec
     winners, taken = [], list(tracked)
     for detection in sorted(found, key=lambda detection: -detection.merit):
         needed = ACCEPT_COPY if any(model is detection.model for model, _ in taken) else ACCEPT
-        if detection.confidence >= needed and not any(collide((detection.model, detection.pose), other) for other in taken):
+        if detection.confidence >= needed and not any(
+            collide((detection.model, detection.pose), other) for other in taken
+        ):
             winners.append(detection)
             taken.append((detection.model, detection.pose))
     return winners

@@ -34,7 +34,9 @@ def find_meshes(paths: Iterable[Path]) -> list[Path]:
     for path in paths:
         meshes = [path]
         if path.is_dir():
-            meshes = sorted(p for p in path.iterdir() if p.suffix.lower() in MESH_SUFFIXES and not p.name.startswith("."))
+            meshes = sorted(
+                p for p in path.iterdir() if p.suffix.lower() in MESH_SUFFIXES and not p.name.startswith(".")
+            )
         if not meshes:
             raise InputError(f"{path} holds no {', '.join(MESH_SUFFIXES)} file")
         for mesh in meshes:
@@ -73,7 +75,11 @@ def declare_symmetries(files: MeshFiles, declarations: Iterable[str]) -> Symmetr
             axes.append((direction, np.zeros(3)))
         else:
             angles = np.linspace(0, 2 * np.pi, int(match[2]), endpoint=False)
-            turns = [rigid(rotation_vector=direction * angle) @ turn for angle in angles for turn in turns[: MAX_DECLARED + 2]]
+            turns = [
+                rigid(rotation_vector=direction * angle) @ turn
+                for angle in angles
+                for turn in turns[: MAX_DECLARED + 2]
+            ]
     centred = Symmetries(np.reshape(turns[1:], (-1, 4, 4)), np.reshape(axes, (-1, 2, 3)))
     return centred.about(-(vertices.min(axis=0) + vertices.max(axis=0)) / 2)
 

@@ -10,7 +10,16 @@ from posewire.compiled import Array, kernel
 from posewire.errors import InputError
 from posewire.geometry.least_squares import add_prior, add_rigid_row, cauchy, solve
 from posewire.geometry.mesh import normalised
-from posewire.geometry.rigid import angle_between, from_quaternion, invert, is_rigid, nudge, rigid, step_between, transform
+from posewire.geometry.rigid import (
+    angle_between,
+    from_quaternion,
+    invert,
+    is_rigid,
+    nudge,
+    rigid,
+    step_between,
+    transform,
+)
 from posewire.geometry.vectors import clamp, column, dot, move, row, sub, unit, unrotate
 from posewire.objects.proximity import Proximity, nearest_sample, surface_distances
 
@@ -66,7 +75,10 @@ class Symmetries:
         alike = [pose @ turn for turn in [np.eye(4), *self.turns]]
         if len(self.axes) == 1:
             alike = [self._facing(candidate, reference) for candidate in alike]
-        return min((self.without_spin(a, reference) if len(self.axes) > 1 else a for a in alike), key=lambda a: unlikeness(a, reference))
+        return min(
+            (self.without_spin(a, reference) if len(self.axes) > 1 else a for a in alike),
+            key=lambda a: unlikeness(a, reference),
+        )
 
     def _facing(self, pose: Array, reference: Array) -> Array:
         spins = [spin_about(self.axes[0], angle) for angle in np.linspace(0, 2 * np.pi, 180, endpoint=False)]
@@ -96,7 +108,10 @@ def find_symmetries(proximity: Proximity, colors: Array, diameter: float) -> tup
     centroid, found = points.mean(axis=0), [np.eye(4)]
     for quaternion in rng.normal(size=(STARTS, 4)):
         turn = _align(proximity, rigid(centroid) @ from_quaternion((0, 0, 0), quaternion) @ rigid(-centroid), 96, 20)
-        if np.sort(np.abs(surface_distances(proximity, invert(turn), points[:300])))[225] < LOOKALIKE_DISTANCE * diameter:
+        if (
+            np.sort(np.abs(surface_distances(proximity, invert(turn), points[:300])))[225]
+            < LOOKALIKE_DISTANCE * diameter
+        ):
             turn = _align(proximity, turn, 800, 3)
             if (np.einsum("nij,ij->n", np.array(found)[:, :3, :3], turn[:3, :3]) < 1 + 2 * np.cos(DISTINCT_RAD)).all():
                 found.append(turn)
@@ -109,8 +124,12 @@ def find_symmetries(proximity: Proximity, colors: Array, diameter: float) -> tup
         found = [_align(proximity, flip @ turn, 300, 2) for flip in [np.eye(4), *flips] for turn in spins]
     tree, others = KDTree(points), np.reshape(found[1:], (-1, 4, 4))
     # A small turn changes little, so its powers must pass too.
-    powers = ((_align(proximity, np.linalg.matrix_power(turn, n), 300, 2 * (n > 1)) for n in (1, 3, 7)) for turn in others)
-    true = np.array([all(_is_symmetry(tree, proximity.normals, colors, diameter, t) for t in ts) for ts in powers], bool)
+    powers = (
+        (_align(proximity, np.linalg.matrix_power(turn, n), 300, 2 * (n > 1)) for n in (1, 3, 7)) for turn in others
+    )
+    true = np.array(
+        [all(_is_symmetry(tree, proximity.normals, colors, diameter, t) for t in ts) for ts in powers], bool
+    )
     turns, axes = others[true], _axes(others[true], centroid)
     if len(axes):  # besides the spin, only one end-over-end turn can remain
         turns = turns[np.einsum("i,nij,j->n", axes[0, 0], turns[:, :3, :3], axes[0, 0]) < 0][:1]
@@ -153,7 +172,9 @@ def _align(proximity: Proximity, turn: Array, count: int, steps: int) -> Array:
             partner = nearest_sample(proximity.nearest, proximity.half_side, point)
             normal = row(proximity.normals, partner)
             height = dot(normal, sub(point, row(proximity.points, partner)))
-            add_rigid_row(system, sub(point, column(turn, 3)), normal, height, cauchy(height, 0.08 * proximity.half_side))
+            add_rigid_row(
+                system, sub(point, column(turn, 3)), normal, height, cauchy(height, 0.08 * proximity.half_side)
+            )
         for i in range(6):
             add_prior(system, i, 0.0, 0.004 * count * (1.0 if i < 3 else 0.3 * proximity.half_side**2))
         turn = nudge(turn, solve(system))

@@ -89,7 +89,9 @@ def depth_views(mesh: Mesh, diameter: float, directions: Array) -> Iterator[tupl
         yield pose, pinhole, depth
 
 
-def render_templates(mesh: Mesh, diameter: float, colored: bool, surface: Surface, patches: Patches) -> tuple[Templates, Array]:
+def render_templates(
+    mesh: Mesh, diameter: float, colored: bool, surface: Surface, patches: Patches
+) -> tuple[Templates, Array]:
     """Also returns how often each sample was seen from its normal's side and from the other.
 
     That tells outside from inside, whichever way the file winds its triangles.
@@ -100,12 +102,22 @@ def render_templates(mesh: Mesh, diameter: float, colored: bool, surface: Surfac
     tolerance, patch_sides = DEPTH_TOLERANCE * diameter, np.zeros((len(patches.points), 2))
     for view, (pose, pinhole, depth) in enumerate(depth_views(mesh, diameter, directions)):
         _list_visible(surface.points, surface.normals, pose, pinhole, depth, tolerance, visible[view], sides)
-        _list_visible(patches.points, patches.normals, pose, pinhole, depth, tolerance, visible_patches[view], patch_sides)
+        _list_visible(
+            patches.points, patches.normals, pose, pinhole, depth, tolerance, visible_patches[view], patch_sides
+        )
         _trace_contour(depth, pose, pinhole, contour_points[view], contour_normals[view])
     heights = contour_normals @ contour_points.mT  # of every contour point, along every contour normal
     intricacy = (heights.max(axis=2) - heights.diagonal(axis1=1, axis2=2) > HOLLOW * diameter).mean(axis=1)
     views = directions, visible, visible_patches, contour_points, contour_normals, intricacy
-    return Templates(diameter, colored, color_variety(float(surface.colors.var(axis=0).mean())), np.zeros((2, 3)), surface, patches, *views), sides
+    return Templates(
+        diameter,
+        colored,
+        color_variety(float(surface.colors.var(axis=0).mean())),
+        np.zeros((2, 3)),
+        surface,
+        patches,
+        *views,
+    ), sides
 
 
 @kernel
@@ -127,7 +139,14 @@ def nearest_view(directions: Array, camera_from_object: Array) -> int:
 
 @kernel
 def _list_visible(
-    points: Array, normals: Array, pose: Array, pinhole: Pinhole, depth: Array, tolerance: float, out: Array, sides: Array
+    points: Array,
+    normals: Array,
+    pose: Array,
+    pinhole: Pinhole,
+    depth: Array,
+    tolerance: float,
+    out: Array,
+    sides: Array,
 ) -> None:
     count = 0
     for index in range(len(points)):
@@ -158,7 +177,10 @@ def _trace_contour(depth: Array, pose: Array, pinhole: Pinhole, points: Array, n
     border, count = np.empty((depth.size, 2), np.int64), 0
     for y in range(3, VIEW_PX - 3):
         for x in range(3, VIEW_PX - 3):
-            if depth[y, x] < np.inf and max(depth[y, x - 1], depth[y, x + 1], depth[y - 1, x], depth[y + 1, x]) == np.inf:
+            if (
+                depth[y, x] < np.inf
+                and max(depth[y, x - 1], depth[y, x + 1], depth[y - 1, x], depth[y + 1, x]) == np.inf
+            ):
                 border[count, 0], border[count, 1] = x, y
                 count += 1
     found = 0

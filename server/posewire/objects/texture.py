@@ -20,7 +20,9 @@ MATCH = (0.5, 0.8)  # correlations that chance often reaches, and seldom does
 
 
 @kernel
-def _locate(model: Templates, index: int, pose: Array, pixels: Pixels, hands: Array) -> tuple[Vector, Vector, Vector, Vector]:
+def _locate(
+    model: Templates, index: int, pose: Array, pixels: Pixels, hands: Array
+) -> tuple[Vector, Vector, Vector, Vector]:
     """A patch's point, its pixel, and one tap along each of its axes in pixels. The pixel's third value is 0 if unseen."""
     patches = model.patches
     point = move(pose, row(patches.points, index))
@@ -106,7 +108,14 @@ def add_texture(
         quality = min(1.0, max(0.0, (peak - MATCH[0]) / (MATCH[1] - MATCH[0]))) * cauchy(math.hypot(a, b), 2.0)
         found, seen = found + quality, seen + 1
         if quality > 0:
-            weight, arm = quality * (40 / count) / (0.2 * (dot(across, across) + dot(down, down)) + 1.0), sub(point, column(pose, 3))
-            add_rigid_row(system, arm, pixel_gradient(pixels.pinhole, point, 1.0, 0.0), -a * across[0] - b * down[0], weight)
-            add_rigid_row(system, arm, pixel_gradient(pixels.pinhole, point, 0.0, 1.0), -a * across[1] - b * down[1], weight)
+            weight, arm = (
+                quality * (40 / count) / (0.2 * (dot(across, across) + dot(down, down)) + 1.0),
+                sub(point, column(pose, 3)),
+            )
+            add_rigid_row(
+                system, arm, pixel_gradient(pixels.pinhole, point, 1.0, 0.0), -a * across[0] - b * down[0], weight
+            )
+            add_rigid_row(
+                system, arm, pixel_gradient(pixels.pinhole, point, 0.0, 1.0), -a * across[1] - b * down[1], weight
+            )
     return found / max(seen, 1.0), seen

@@ -17,8 +17,8 @@ from posewire.objects.evidence import (
     depth_at,
     depth_noise,
 )
-from posewire.objects.texture import add_texture
 from posewire.objects.templates import Templates, color_variety, nearest_view
+from posewire.objects.texture import add_texture
 
 COLOR_NOISE_LEVELS = 12.0
 MESH_ERROR = 0.012  # of the diameter
@@ -51,7 +51,9 @@ class Check(NamedTuple):
 
 
 @kernel
-def check(model: Templates, pose: Array, pixels: Pixels, hands: Array, appearance: Array, count: int, patches: int) -> Check:
+def check(
+    model: Templates, pose: Array, pixels: Pixels, hands: Array, appearance: Array, count: int, patches: int
+) -> Check:
     view = nearest_view(model.directions, pose)
     surface = _check_surface(model, view, pose, pixels, hands, count)
     outline = _check_outline(model, view, pose, pixels, hands, appearance, count // 3)
@@ -202,7 +204,9 @@ def tracking_confidence(c: Check) -> float:
     in_sight = 1 - c.outside - c.hidden
     edges = max(c.outline, c.familiar) * _ramp(c.outline_seen, 0.05, 0.25)
     by_depth = _ramp(c.matched, 0.05, 0.2) * _ramp(max(edges, 3 * c.texture * _printed(c)), 0.25, 0.55)
-    by_color = _ramp(in_sight, 0.15, 0.35) * _ramp(max(c.familiar * _ramp(c.outline_seen, 0.1, 0.4), 3 * c.texture * _printed(c)), 0.2, 0.55)
+    by_color = _ramp(in_sight, 0.15, 0.35) * _ramp(
+        max(c.familiar * _ramp(c.outline_seen, 0.1, 0.4), 3 * c.texture * _printed(c)), 0.2, 0.55
+    )
     measured = _ramp((c.matched + c.pierced + c.buried) / max(in_sight, 0.01), 0.1, 0.4)
     support = max(by_depth, by_color * (1 - 0.3 * measured))
     return support * (1 - measured * _ramp(_contradiction(c), 0.2, 0.45)) * _ramp(max(c.hue, 2 * c.texture), 0.35, 0.6)

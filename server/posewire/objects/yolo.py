@@ -46,7 +46,10 @@ class YoloProposer:
             raise InputError(f"{path} must take one float32 image of 1×3×height×width, but takes {shape}")
         self._height, self._width = (side if isinstance(side, int) else DEFAULT_SIDE_PX for side in shape[2:])
         try:
-            names = {int(number): str(name) for number, name in ast.literal_eval(self._network.metadata.get("names", "{}")).items()}
+            names = {
+                int(number): str(name)
+                for number, name in ast.literal_eval(self._network.metadata.get("names", "{}")).items()
+            }
         except (ValueError, SyntaxError, AttributeError) as error:
             raise InputError(f"the names in {path}'s metadata are not a dictionary of class numbers") from error
         for key in classes:
@@ -69,7 +72,9 @@ class YoloProposer:
         kept = cv2.dnn.NMSBoxesBatched(boxes.tolist(), scores.tolist(), classes.tolist(), MIN_SCORE, MAX_OVERLAP)
         labels, names = np.zeros((self._height // LABEL_SHRINK, self._width // LABEL_SHRINK), np.int32), {}
         for label, index in enumerate(sorted(kept[:MAX_BOXES], key=lambda i: -boxes[i, 2:].prod()), 1):
-            left, top, right, bottom = (np.append(boxes[index, :2], boxes[index, :2] + boxes[index, 2:]) / LABEL_SHRINK).clip(0).astype(int)
+            left, top, right, bottom = (
+                (np.append(boxes[index, :2], boxes[index, :2] + boxes[index, 2:]) / LABEL_SHRINK).clip(0).astype(int)
+            )
             mask = np.ones(labels.shape, bool)
             if prototypes:
                 mask = cv2.resize(np.tensordot(coefficients[index], prototypes[0][0], 1), labels.shape[::-1]) > 0
@@ -83,7 +88,11 @@ class YoloProposer:
         rows = rows.T if by_column else rows
         rows, coefficients = np.split(np.nan_to_num(rows), [rows.shape[1] - mask_count], axis=1)
         if not by_column and rows.shape[1] == 6 and (rows[:, 5] % 1 == 0).all() and (rows[:, 2:4] >= rows[:, :2]).all():
-            boxes, scores, classes = np.hstack([rows[:, :2], rows[:, 2:4] - rows[:, :2]]), rows[:, 4], rows[:, 5].astype(int)
+            boxes, scores, classes = (
+                np.hstack([rows[:, :2], rows[:, 2:4] - rows[:, :2]]),
+                rows[:, 4],
+                rows[:, 5].astype(int),
+            )
         else:
             by_class = rows[:, 4:] if by_column else rows[:, 5:] * rows[:, 4:5]
             boxes = np.hstack([rows[:, :2] - rows[:, 2:4] / 2, rows[:, 2:4]])

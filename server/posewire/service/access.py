@@ -54,7 +54,9 @@ class Access:
             return self.anyone
         kind, _, token = (authorization or "").partition(" ")
         if kind.lower() != "bearer" or (grant := self._grants.get(token_digest(token.strip()))) is None:
-            raise Refusal(StatusCode.UNAUTHENTICATED, "the token is missing or unknown; give one from the server's operator")
+            raise Refusal(
+                StatusCode.UNAUTHENTICATED, "the token is missing or unknown; give one from the server's operator"
+            )
         return grant
 
 

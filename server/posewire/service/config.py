@@ -35,7 +35,9 @@ class Config:
     host: Annotated[str, "The address to listen on. Beyond loopback it needs TLS and tokens."] = "127.0.0.1"
     port: Annotated[int, "gRPC; 0 picks a free port."] = 50051
     http_port: Annotated[int, "Dashboard, metrics, health and WebSocket; 0 picks a free port."] = 8080
-    objects: Annotated[list[Path], "A mesh or a folder of meshes, served for this run only."] = field(default_factory=list)
+    objects: Annotated[list[Path], "A mesh or a folder of meshes, served for this run only."] = field(
+        default_factory=list
+    )
     units: Annotated[str | None, "Of those meshes: m, cm, mm or in."] = None
     library: Annotated[Path | None, "The folder for added objects; by default in the user's data folder."] = None
     source: Annotated[str | None, "An INPUT for the server itself to publish."] = None

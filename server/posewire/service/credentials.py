@@ -33,7 +33,9 @@ def write_certificate(folder: Path, names: Sequence[str]) -> None:
         .sign(key, hashes.SHA256())
     )
     pem = serialization.Encoding.PEM
-    write_atomically(folder / "key.pem", key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()))
+    write_atomically(
+        folder / "key.pem", key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    )
     write_atomically(folder / "cert.pem", certificate.public_bytes(pem))
 
 
@@ -48,7 +50,9 @@ def add_token(folder: Path, name: str, scopes: Sequence[Scope], feeds: Sequence[
     """The token goes to NAME.token, and only its hash to the server's tokens.toml."""
     path, table = folder / f"{name}.token", folder / "tokens.toml"
     if not name.replace("-", "").replace("_", "").isalnum() or path.exists():
-        raise InputError(f"the token name {name!r} is taken, or is not made of letters, digits, - and _; choose another")
+        raise InputError(
+            f"the token name {name!r} is taken, or is not made of letters, digits, - and _; choose another"
+        )
     token = secrets.token_urlsafe(32)
     entry = f'[{json.dumps(name)}]\nsha256 = "{token_digest(token)}"\nscopes = {json.dumps(scopes)}\nfeeds = {json.dumps(feeds)}\n'
     write_atomically(path, token.encode())

@@ -103,7 +103,11 @@ class Engine:
             if job.clock_offset_ns is not None:
                 message.server_capture_time_ns = poses.capture_time_ns + job.clock_offset_ns
             results[detail] = message.SerializeToString()
-        stage_ms = {"decode": 1000 * (decoded - started), **poses.stage_ms, "encode": 1000 * (time.perf_counter() - tracked)}
+        stage_ms = {
+            "decode": 1000 * (decoded - started),
+            **poses.stage_ms,
+            "encode": 1000 * (time.perf_counter() - tracked),
+        }
         tracks = [("hand", h.id, h.state) for h in poses.hands] + [("object", o.id, o.state) for o in poses.objects]
         has_news = bool(poses.events) or any(state is State.LOST for _, _, state in tracks)
         return Outcome(results, stage_ms, tracks, has_news, crashed, _preview(frame) if job.preview else None)
@@ -121,7 +125,12 @@ class Engine:
 
     def _track(self, session: _Session, message: frame_pb2.Frame, frame: Frame | None) -> tuple[Poses, bool]:
         options, models = session.options, list(self._models.values())
-        header = message.sequence, frame_time_ns(message), message.color.capture.HasField("world_from_camera"), message.world_epoch
+        header = (
+            message.sequence,
+            frame_time_ns(message),
+            message.color.capture.HasField("world_from_camera"),
+            message.world_epoch,
+        )
         if frame is None:
             return Poses(*header, [], [], [], 0.0, notices=["Waiting for an H.264 key frame; send one"]), False
         chosen = set(options.objects)
@@ -134,7 +143,9 @@ class Engine:
             log.exception("The tracker of the feed %r failed and was reset", options.feed)
             session.tracker.close()
             session.tracker = self._tracker(options)
-            return Poses(*header, [], [], [], 0.0, notices=["The tracker failed and was reset; see the server's log"]), True
+            return Poses(
+                *header, [], [], [], 0.0, notices=["The tracker failed and was reset; see the server's log"]
+            ), True
         if absent := sorted(chosen - {model.name for model in models}):
             poses.notices.append(f"The library has no object named {absent[0]!r}; add it with `posewire objects add`")
         return poses, False
@@ -145,4 +156,6 @@ def _preview(frame: Frame | None) -> bytes | None:
         return None
     height, width = frame.color.pixels.shape[:2]
     scale = min(1.0, PREVIEW_WIDTH_PX / max(width, height))
-    return simplejpeg.encode_jpeg(cv2.resize(frame.color.pixels, (math.ceil(width * scale), math.ceil(height * scale))), 75)
+    return simplejpeg.encode_jpeg(
+        cv2.resize(frame.color.pixels, (math.ceil(width * scale), math.ceil(height * scale))), 75
+    )

@@ -112,7 +112,11 @@ class Feed:
         for kind in ("hands", "objects"):
             for track in getattr(last, kind):
                 if track.state != poses_pb2.TRACK_STATE_LOST:
-                    track.state, track.loss_reason, track.confidence = poses_pb2.TRACK_STATE_LOST, poses_pb2.LOSS_REASON_RESET, 0
+                    track.state, track.loss_reason, track.confidence = (
+                        poses_pb2.TRACK_STATE_LOST,
+                        poses_pb2.LOSS_REASON_RESET,
+                        0,
+                    )
                     getattr(closing, kind).append(track)
         for mailbox in self.mailboxes if closing.hands or closing.objects else ():
             if mailbox.is_subscriber:

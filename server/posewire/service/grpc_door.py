@@ -39,8 +39,12 @@ class GrpcDoor:
             "GetTime": service.get_time,
         }
         # On the wire a single request is a stream of one. Taking all as streams lets the token be checked first.
-        handlers = {name: grpc.stream_stream_rpc_method_handler(self._guard(call, True)) for name, call in streams.items()}
-        handlers |= {name: grpc.stream_unary_rpc_method_handler(self._guard(call, False)) for name, call in calls.items()}
+        handlers = {
+            name: grpc.stream_stream_rpc_method_handler(self._guard(call, True)) for name, call in streams.items()
+        }
+        handlers |= {
+            name: grpc.stream_unary_rpc_method_handler(self._guard(call, False)) for name, call in calls.items()
+        }
         self._server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE, handlers)])
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
         reflection.enable_server_reflection([SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME], self._server)
@@ -56,7 +60,9 @@ class GrpcDoor:
             else:
                 port = self._server.add_insecure_port(address)
         except RuntimeError as error:
-            raise PosewireError(f"cannot listen on {address}; stop what is using it, or choose another --port") from error
+            raise PosewireError(
+                f"cannot listen on {address}; stop what is using it, or choose another --port"
+            ) from error
         await self.set_serving(False)
         await self._server.start()
         return port

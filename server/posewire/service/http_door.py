@@ -57,7 +57,11 @@ class HttpDoor:
                 web.get("/api/preview", self._preview),
                 file_route("/", ASSETS / "dashboard.html"),
                 *(file_route(f"/assets/{path.name}", path) for path in ASSETS.iterdir()),
-                *(file_route(f"/client/{path.name}", path) for path in WEB_CLIENT.iterdir() if path.suffix in (".js", ".html")),
+                *(
+                    file_route(f"/client/{path.name}", path)
+                    for path in WEB_CLIENT.iterdir()
+                    if path.suffix in (".js", ".html")
+                ),
                 *websocket_routes(service),
                 *extra_routes,
             ]
@@ -120,14 +124,20 @@ class HttpDoor:
 
     async def _metrics(self, request: web.Request) -> web.Response:
         self._grant(request).require(Scope.MONITOR)
-        return web.Response(body=generate_latest(self._service.metrics.registry), headers={"Content-Type": CONTENT_TYPE_LATEST})
+        return web.Response(
+            body=generate_latest(self._service.metrics.registry), headers={"Content-Type": CONTENT_TYPE_LATEST}
+        )
 
     async def _status(self, request: web.Request) -> web.Response:
         grant, service = self._grant(request), self._service
         grant.require(Scope.MONITOR)
         feeds = [
             {"name": name, "subscribers": feed.subscribers, "received": feed.received, "dropped": feed.dropped}
-            | {"tracks": [{"kind": kind, "id": number, "state": state.name.lower()} for kind, number, state in feed.tracks]}
+            | {
+                "tracks": [
+                    {"kind": kind, "id": number, "state": state.name.lower()} for kind, number, state in feed.tracks
+                ]
+            }
             | {"may_preview": grant.allows(Scope.PREVIEW, name), **asdict(feed.recent())}
             for name, feed in sorted(service.feeds.items())
             if feed.publisher and grant.sees(name)
@@ -160,5 +170,7 @@ def _tls_context(config: Config) -> ssl.SSLContext | None:
             context.load_verify_locations(config.client_ca)
             context.verify_mode = ssl.CERT_OPTIONAL  # probes have none; every other path insists on one
     except OSError as error:
-        raise InputError(f"the TLS files cannot be used ({error}); give PEM files, as `posewire credentials` makes") from error
+        raise InputError(
+            f"the TLS files cannot be used ({error}); give PEM files, as `posewire credentials` makes"
+        ) from error
     return context

@@ -60,7 +60,9 @@ class Library:
             try:
                 path = store.write_object(self._folder, source)
             except OSError as error:
-                raise PosewireError(f"the library cannot be written ({error.strerror}); check the server's --library") from error
+                raise PosewireError(
+                    f"the library cannot be written ({error.strerror}); check the server's --library"
+                ) from error
             self._given.pop(source.name, None)
             self._stored[path] = _stamp(path) or (0, 0, 0), model
             self._publish()
@@ -70,7 +72,9 @@ class Library:
         with self._lock:
             path = store.object_path(self._folder, name)
             if self._given.pop(name, None) is None and not path.exists():
-                raise Refusal(StatusCode.NOT_FOUND, f"there is no object named {name[:100]!r}; see `posewire objects list`")
+                raise Refusal(
+                    StatusCode.NOT_FOUND, f"there is no object named {name[:100]!r}; see `posewire objects list`"
+                )
             path.unlink(missing_ok=True)
             self._stored.pop(path, None)
             self._publish()

@@ -26,9 +26,16 @@ class Metrics(Collector):
         def gauge(name: str, text: str, *labels: str) -> Gauge:
             return Gauge(f"posewire_{name}", text, labels, registry=registry)
 
-        stages = Histogram("posewire_stage_seconds", "Time a frame spends in a stage.", ["stage"], registry=registry, buckets=BUCKETS_S)
+        stages = Histogram(
+            "posewire_stage_seconds", "Time a frame spends in a stage.", ["stage"], registry=registry, buckets=BUCKETS_S
+        )
         self._stages = {stage: stages.labels(stage) for stage in STAGES}
-        self.latency = Histogram("posewire_latency_seconds", "From a frame's arrival to its result's sending.", registry=registry, buckets=BUCKETS_S)
+        self.latency = Histogram(
+            "posewire_latency_seconds",
+            "From a frame's arrival to its result's sending.",
+            registry=registry,
+            buckets=BUCKETS_S,
+        )
         self.received = counter("frames_received", "Frames that arrived.")
         self.dropped = counter("frames_dropped", "Frames replaced by a newer one before they were tracked.")
         self.refusals = counter("refusals", "Calls that were refused or ended with an error.", "code")
@@ -59,11 +66,15 @@ class Metrics(Collector):
         feeds = list(self._feeds())
         live = [feed for feed in feeds if feed.publisher]
         yield GaugeMetricFamily("posewire_feeds", "Feeds with a publisher.", len(live))
-        yield GaugeMetricFamily("posewire_subscribers", "Subscribers, over all feeds.", sum(f.subscribers for f in feeds))
+        yield GaugeMetricFamily(
+            "posewire_subscribers", "Subscribers, over all feeds.", sum(f.subscribers for f in feeds)
+        )
         tracks = GaugeMetricFamily("posewire_tracks", "Tracks in the feeds' latest results.", labels=["kind", "state"])
         for kind in KINDS:
             for state in (State.TRACKED, State.PREDICTED):
-                tracks.add_metric([kind, state.name.lower()], sum((k, s) == (kind, state) for f in live for k, _, s in f.tracks))
+                tracks.add_metric(
+                    [kind, state.name.lower()], sum((k, s) == (kind, state) for f in live for k, _, s in f.tracks)
+                )
         rate = GaugeMetricFamily("posewire_feed_results_per_second", "Over the last two seconds.", labels=["feed"])
         latency = GaugeMetricFamily("posewire_feed_latency_p99_seconds", "Over the last two seconds.", labels=["feed"])
         for feed in live:

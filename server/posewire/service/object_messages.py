@@ -21,7 +21,9 @@ def object_source(request: pb.AddObjectRequest) -> ObjectSource:
     if any(len(vector) != 3 for axis in axes for vector in axis):
         raise InputError("symmetry_axes needs 3 numbers for each direction and point")
     symmetries = Symmetries(np.reshape(turns, (-1, 4, 4)), np.reshape(np.array(axes, float), (-1, 2, 3)))
-    return ObjectSource(request.name, MeshFiles(request.filename, request.data, dict(request.companions), units), symmetries)
+    return ObjectSource(
+        request.name, MeshFiles(request.filename, request.data, dict(request.companions), units), symmetries
+    )
 
 
 def object_info(model: ObjectModel) -> pb.ObjectInfo:

@@ -33,7 +33,9 @@ _session_ids = itertools.count()
 
 
 class Publication:
-    def __init__(self, feed: Feed, options: service_pb2.FeedOptions, worker: Worker, library: Library, metrics: Metrics) -> None:
+    def __init__(
+        self, feed: Feed, options: service_pb2.FeedOptions, worker: Worker, library: Library, metrics: Metrics
+    ) -> None:
         self.mailbox = Mailbox((options.detail.openxr_joints, options.detail.hand_mesh), is_subscriber=False)
         self._feed, self._options, self._worker, self._library, self._metrics = feed, options, worker, library, metrics
         self._session_id = next(_session_ids)
@@ -107,7 +109,9 @@ class Publication:
         if self._latest_ns is not None and time_ns <= self._latest_ns and not self._options.stills:
             check_description(frame)
             name = "color" if frame.HasField("color") else "depth"
-            raise InputError(f"{name}.capture.time_ns is {time_ns} after {self._latest_ns}; it must grow with every frame")
+            raise InputError(
+                f"{name}.capture.time_ns is {time_ns} after {self._latest_ns}; it must grow with every frame"
+            )
         self._latest_ns, skipped_video = time_ns, []
         while any(self._lossless or len(units) >= MAX_SKIPPED_VIDEO for _, _, units in self._waiting[:]):
             self._taken.clear()

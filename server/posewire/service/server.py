@@ -49,7 +49,11 @@ async def run_server(config: Config, extra_routes: Sequence[web.RouteDef] = ()) 
         await grpc_door.set_serving(True)
         stack.callback(asyncio.create_task(_watch_library(service)).cancel)
         scheme, host = "https" if config.tls_cert else "http", f"[{config.host}]" if ":" in config.host else config.host
-        fields = {"grpc": f"{host}:{port}", "http": f"{scheme}://{host}:{http_port}/", "objects": len(service.library.models)}
+        fields = {
+            "grpc": f"{host}:{port}",
+            "http": f"{scheme}://{host}:{http_port}/",
+            "objects": len(service.library.models),
+        }
         log.info("Ready", extra={"fields": fields | {"provider": service.workers[0].provider}})
         yield Server(service, port, http_port)
 

@@ -112,7 +112,9 @@ class Service:
         if sum(feed.subscribers for feed in self.feeds.values()) >= self.config.max_subscribers:
             raise LimitError(f"the server has {self.config.max_subscribers} subscribers; raise --max-subscribers")
         feed = self.feeds.setdefault(request.feed, Feed(request.feed))
-        feed.mailboxes.add(mailbox := Mailbox((request.detail.openxr_joints, request.detail.hand_mesh), is_subscriber=True))
+        feed.mailboxes.add(
+            mailbox := Mailbox((request.detail.openxr_joints, request.detail.hand_mesh), is_subscriber=True)
+        )
         try:
             async for result in mailbox:
                 await send(result)
@@ -124,7 +126,11 @@ class Service:
         response = pb.ListFeedsResponse()
         for name, feed in sorted(self.feeds.items()):
             if grant.sees(name):
-                counts = {"subscribers": feed.subscribers, "frames_received": feed.received, "frames_dropped": feed.dropped}
+                counts = {
+                    "subscribers": feed.subscribers,
+                    "frames_received": feed.received,
+                    "frames_dropped": feed.dropped,
+                }
                 response.feeds.add(name=name, has_publisher=feed.publisher is not None, **counts)
         return response
 

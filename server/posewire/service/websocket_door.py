@@ -43,7 +43,9 @@ def websocket_routes(service: Service) -> list[web.RouteDef]:
 async def _serve(service: Service, call: Call, limit: int, request: web.Request) -> web.WebSocketResponse:
     offered = [part.strip() for part in request.headers.get("Sec-WebSocket-Protocol", "").split(",")]
     tokens = [f"Bearer {part.removeprefix(TOKEN_PREFIX)}" for part in offered if part.startswith(TOKEN_PREFIX)]
-    socket = web.WebSocketResponse(protocols=[SUBPROTOCOL], max_msg_size=limit, heartbeat=HEARTBEAT_S, compress=False, timeout=1)
+    socket = web.WebSocketResponse(
+        protocols=[SUBPROTOCOL], max_msg_size=limit, heartbeat=HEARTBEAT_S, compress=False, timeout=1
+    )
     await socket.prepare(request)
     inbox: asyncio.Queue[bytes] = asyncio.Queue(1)
 
@@ -63,7 +65,10 @@ async def _serve(service: Service, call: Call, limit: int, request: web.Request)
     with contextlib.suppress(ConnectionError):
         try:
             grant = service.access.grant(tokens[0] if tokens else request.headers.get("Authorization"))
-            tasks = [asyncio.ensure_future(work) for work in (read(), call(grant, requests(), socket.send_bytes, request.query.get("feed")))]
+            tasks = [
+                asyncio.ensure_future(work)
+                for work in (read(), call(grant, requests(), socket.send_bytes, request.query.get("feed")))
+            ]
             for finished in (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]:
                 finished.result()
         except PosewireError as error:

@@ -42,12 +42,16 @@ class Worker:
         self._lock = threading.RLock()
         self._models: tuple[ObjectModel, ...] = ()
         self._start()
-        threads = -(-config.thread_count // config.worker_count) * (GPU_THREADS_PER_CORE if self.provider == "cuda" else 1)
+        threads = -(-config.thread_count // config.worker_count) * (
+            GPU_THREADS_PER_CORE if self.provider == "cuda" else 1
+        )
         self.live_threads = ThreadPoolExecutor(threads, "posewire-track")
         # Feeds that search in line take long over a frame, so they queue apart from live ones.
         self.offline_threads = ThreadPoolExecutor(max(1, threads // 2), "posewire-offline")
 
-    def process(self, session_id: int, options: service_pb2.FeedOptions, job: Job, models: tuple[ObjectModel, ...]) -> Outcome:
+    def process(
+        self, session_id: int, options: service_pb2.FeedOptions, job: Job, models: tuple[ObjectModel, ...]
+    ) -> Outcome:
         engine = self._engine
         try:
             if models is not self._models:

@@ -35,7 +35,11 @@ class Source:
         for frame in self.read():
             if (frame.color and not self.no_color) or (frame.depth and not self.no_depth):
                 frame, any_frame = frame.without(self.no_color, self.no_depth), True
-                yield replace(frame, color=_unmirrored(frame.color), depth=_unmirrored(frame.depth)) if self.mirrored else frame
+                yield (
+                    replace(frame, color=_unmirrored(frame.color), depth=_unmirrored(frame.depth))
+                    if self.mirrored
+                    else frame
+                )
         if not any_frame:
             raise InputError("the input has no image to track; check it, and --no-color and --no-depth")
 

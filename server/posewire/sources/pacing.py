@@ -21,7 +21,9 @@ def play(source: Source, fps: float | None = None, loop: bool = False) -> Iterat
     for _ in itertools.count() if loop else range(1):
         previous_ns = None
         for frame in source:
-            own_gap_ns = LOOP_GAP_NS if previous_ns is None else min(max(frame.main.time_ns - previous_ns, 1), MAX_GAP_NS)
+            own_gap_ns = (
+                LOOP_GAP_NS if previous_ns is None else min(max(frame.main.time_ns - previous_ns, 1), MAX_GAP_NS)
+            )
             previous_ns = frame.main.time_ns
             due_ns = max(due_ns + (round(1e9 / fps) if fps else own_gap_ns), time.monotonic_ns())
             time.sleep(max(0, due_ns - time.monotonic_ns()) * 1e-9)

@@ -17,7 +17,12 @@ from posewire.geometry.camera import Camera, Lens
 RAY_TABLE_SIDE = 33
 FRAME_TIMEOUT_MS = 3000
 PLAYBACK_POLL_MS = 100
-_TO_RGB = {"bgr8": cv2.COLOR_BGR2RGB, "rgba8": cv2.COLOR_RGBA2RGB, "bgra8": cv2.COLOR_BGRA2RGB, "y8": cv2.COLOR_GRAY2RGB}
+_TO_RGB = {
+    "bgr8": cv2.COLOR_BGR2RGB,
+    "rgba8": cv2.COLOR_RGBA2RGB,
+    "bgra8": cv2.COLOR_BGRA2RGB,
+    "y8": cv2.COLOR_GRAY2RGB,
+}
 _TO_RGB |= {"yuyv": cv2.COLOR_YUV2RGB_YUYV, "uyvy": cv2.COLOR_YUV2RGB_UYVY}
 
 
@@ -38,7 +43,9 @@ def read_recording(path: Path) -> Iterator[Frame]:
         config.resolve(rs.pipeline_wrapper(pipeline)).get_device().as_playback().set_real_time(False)
         playback = pipeline.start(config).get_device().as_playback()
     except RuntimeError as error:
-        raise InputError(f"{path} is not a RealSense recording that the SDK can play ({str(error).splitlines()[0]})") from error
+        raise InputError(
+            f"{path} is not a RealSense recording that the SDK can play ({str(error).splitlines()[0]})"
+        ) from error
     playback.set_real_time(False)
 
     def framesets() -> Iterator[Any]:
@@ -73,7 +80,9 @@ def read_camera(serial: str = "") -> Iterator[Frame]:
         pipeline.start(config)
         yield from _frames(iter(lambda: pipeline.wait_for_frames(FRAME_TIMEOUT_MS), None), live=True)
     except RuntimeError as error:
-        raise PosewireError(f"the RealSense camera failed ({error}); check its cable and close other programs") from error
+        raise PosewireError(
+            f"the RealSense camera failed ({error}); check its cable and close other programs"
+        ) from error
 
 
 def _frames(framesets: Iterator[Any], live: bool = False) -> Iterator[Frame]:
@@ -110,7 +119,9 @@ def _frame(sequence: int, color: Any, depth: Any, shift_ns: int) -> Frame:
         color_from_depth[:3, :3] = np.reshape(extrinsics.rotation, (3, 3)).T  # the SDK's is column-major
         color_from_depth[:3, 3] = extrinsics.translation
     pixels = np.array(depth.get_data(), np.uint16)
-    return Frame(sequence, color_image, DepthImage(pixels, *described(depth), color_from_depth, None, depth.get_units()))
+    return Frame(
+        sequence, color_image, DepthImage(pixels, *described(depth), color_from_depth, None, depth.get_units())
+    )
 
 
 def _rgb(color: Any) -> Array:
@@ -123,7 +134,9 @@ def _rgb(color: Any) -> Array:
 
 
 @cache
-def _camera(width: int, height: int, fx: float, fy: float, cx: float, cy: float, model: Any, coefficients: tuple[float, ...]) -> Camera:
+def _camera(
+    width: int, height: int, fx: float, fy: float, cx: float, cy: float, model: Any, coefficients: tuple[float, ...]
+) -> Camera:
     rs = sdk()
     if model == rs.distortion.none or not (any(coefficients) or model == rs.distortion.kannala_brandt4):
         return Camera(width, height, fx, fy, cx, cy)

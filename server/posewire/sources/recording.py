@@ -42,7 +42,9 @@ _PREVIEW_FIELDS["data"] = {"type": "string", "contentEncoding": "base64"}
 class Recorder:
     def __init__(self, path: Path) -> None:
         try:
-            self._file = os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0), 0o600), "wb")
+            self._file = os.fdopen(
+                os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0), 0o600), "wb"
+            )
         except FileExistsError as error:
             raise InputError(f"{path} already exists; choose another name or delete it") from error
         self._writer = Writer(self._file, use_chunking=False)
@@ -65,7 +67,11 @@ class Recorder:
         if frame.color:
             scale = PREVIEW_WIDTH_PX / max(frame.color.pixels.shape)
             jpeg = simplejpeg.encode_jpeg(cv2.resize(frame.color.pixels, None, fx=scale, fy=scale), 70)
-            preview = {"timestamp": dict(zip(("sec", "nsec"), divmod(time_ns, 10**9))), "frame_id": "camera", "format": "jpeg"}
+            preview = {
+                "timestamp": dict(zip(("sec", "nsec"), divmod(time_ns, 10**9))),
+                "frame_id": "camera",
+                "format": "jpeg",
+            }
             entries.append((self._preview, json.dumps(preview | {"data": base64.b64encode(jpeg).decode()}).encode()))
         for channel, data in entries:
             self._writer.add_message(channel, time_ns, data, time_ns, message.sequence)

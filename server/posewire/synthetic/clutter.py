@@ -56,7 +56,10 @@ def table_scene(
     poses = _pile(rng, things, spread)
     table, floor, wall = (backdrops[i] for i in rng.integers(len(backdrops), size=3))
     width, length = 2 * spread + rng.uniform(0.1, 1.2, 2)
-    room = [(stretched(table, width, length), np.eye(4)), (stretched(floor, 7, 7), rigid((0, 0, -rng.uniform(0.1, 0.8))))]
+    room = [
+        (stretched(table, width, length), np.eye(4)),
+        (stretched(floor, 7, 7), rigid((0, 0, -rng.uniform(0.1, 0.8)))),
+    ]
     if rng.random() < 0.5:  # the table's front, or the side of a box that serves as one
         room.append((stretched(table, width, 0.4), rigid((0, -length / 2, -0.2), (np.pi / 2, 0, 0))))
     if rng.random() < 0.6:

@@ -22,7 +22,11 @@ def things() -> dict[str, Solid]:
     rng = np.random.default_rng(4)
     box = shapes.patterned(shapes.box((0.09, 0.05, 0.13), 28), rng, 45, (200, 60, 50))
     can = shapes.patterned(shapes.cylinder(0.036, 0.1, 72, 24), rng, 45, (40, 90, 190))
-    parts = [((0.12, 0.05, 0.03), (0, 0, -0.02)), ((0.035, 0.05, 0.05), (-0.0425, 0, 0.02)), ((0.03, 0.025, 0.02), (0.03, 0.0125, 0.005))]
+    parts = [
+        ((0.12, 0.05, 0.03), (0, 0, -0.02)),
+        ((0.035, 0.05, 0.05), (-0.0425, 0, 0.02)),
+        ((0.03, 0.025, 0.02), (0.03, 0.0125, 0.005)),
+    ]
     bracket: Mesh = join([shapes.box(size, 4).moved(rigid(place)) for size, place in parts])
     return {"box": Solid(box), "can": Solid(can), "bracket": Solid(bracket)}
 
@@ -48,7 +52,10 @@ def room() -> list[tuple[Solid, np.ndarray]]:
     top = shapes.sheet(1.6, 1.0, 60)
     grain = np.sin(90 * top.vertices[:, 1:2] + 2 * np.sin(7 * top.vertices[:, :1]))
     wall = shapes.painted(shapes.sheet(2.4, 1.2), (120, 130, 145))
-    placed = [(shapes.painted(top, (96, 104, 98) + 5 * grain), rigid((0, 0.05, 0))), (wall, rigid((0, 0.55, 0.5), (np.pi / 2, 0, 0)))]
+    placed = [
+        (shapes.painted(top, (96, 104, 98) + 5 * grain), rigid((0, 0.05, 0))),
+        (wall, rigid((0, 0.55, 0.5), (np.pi / 2, 0, 0))),
+    ]
     return [(Solid(mesh), CAMERA_FROM_DESK @ pose) for mesh, pose in placed]
 
 

@@ -6,12 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from posewire.compiled import Array
+from posewire.geometry.camera import Camera
 from posewire.geometry.rigid import rigid, transform
 from posewire.hands import gestures
 from posewire.hands.estimate import HandEstimate
 from posewire.hands.flow import Keyframe
 from posewire.hands.kinematics import FIRST_SHAPE, Articulation
 from posewire.hands.landmarks import Landmarks
+from posewire.hands.sighting import Expected
 from posewire.hands.size import HandSize
 from posewire.hands.skeleton import ANGLES, HINGE_JOINTS, JOINTS, LOWER_RAD, UPPER_RAD
 from posewire.tracking.filters import MotionFilter
@@ -19,7 +21,6 @@ from posewire.tracking.lifecycle import Lifecycle, Moment
 from posewire.tracking.poses import HandPose, State
 
 MAX_SIDE_VOTES = 40.0  # in log odds
-MAX_VOTE = 3.0
 # What a fit wanders by when the hand is still. Range is far less sure without depth.
 POSITION_NOISE_M, RANGE_NOISE_M, ROTATION_NOISE_RAD, ANGLE_NOISE_RAD = 0.002, 0.006, 0.04, 0.06
 # Position is filtered at the middle of the hand, where its error does not depend on the error in rotation.
@@ -37,6 +38,7 @@ class HandTrack:
         self.estimate: HandEstimate | None = None
         self._filter: MotionFilter | None = None
         self._drawn_at = np.zeros((JOINTS, 2))
+        self._camera: Camera | None = None
         self._pinch, self._grab = gestures.Switch(), gestures.Switch()
 
     @property
@@ -45,7 +47,7 @@ class HandTrack:
 
     def vote(self, landmarks: Landmarks) -> None:
         if not landmarks.carried:
-            self.side_votes = min(MAX_SIDE_VOTES, max(-MAX_SIDE_VOTES, self.side_votes + side_vote(landmarks)))
+            self.side_votes = min(MAX_SIDE_VOTES, max(-MAX_SIDE_VOTES, self.side_votes + landmarks.side_vote))
 
     def predict(self, moment: Moment) -> None:
         if self._filter is not None and self.hand is not None:
@@ -56,9 +58,13 @@ class HandTrack:
         usable = self.life.alive and self.hand is not None and self.hand.chirality == self.chirality
         return self.hand.moved(moment.camera_from_frame) if usable and self.hand is not None else None
 
-    def expected_landmarks(self, moment: Moment) -> Landmarks:
+    def expected(self, moment: Moment) -> Expected:
         """The last sighting, moved as the hand and the camera have moved since."""
-        return self.landmarks.shifted(self._pixels(moment) - self._drawn_at) if self.hand else self.landmarks
+        assert self.hand is not None
+        range_m = math.dist(self.hand.joints.mean(axis=0), moment.frame_from_camera[:3, 3])
+        keyframe = self.keyframe if self._camera == moment.view.camera else None
+        shifted = self.landmarks.shifted(self._pixels(moment) - self._drawn_at)
+        return Expected(shifted, range_m, self.chirality, keyframe)
 
     def accept(self, moment: Moment, landmarks: Landmarks, estimate: HandEstimate) -> None:
         fitted = estimate.articulation
@@ -72,6 +78,9 @@ class HandTrack:
             self._filter.update(moment.time_ns, pose, fitted.angles, noise)
         self._place(self._filter.pose, self._filter.values, replace(fitted, shape=self.size.shape))
         self.landmarks, self.estimate, self._drawn_at = landmarks, estimate, self._pixels(moment)
+        self._camera = moment.view.camera
+        if not landmarks.carried:
+            self.keyframe = None if landmarks.range_m else Keyframe(moment.view, landmarks)
         self.life.seen(moment.time_ns, landmarks.presence)
 
     def rebase(self, new_from_old: Array) -> None:
@@ -106,9 +115,3 @@ class HandTrack:
     def _pixels(self, moment: Moment) -> Array:
         assert self.hand is not None
         return moment.view.camera.project(transform(moment.camera_from_frame, self.hand.joints))
-
-
-def side_vote(landmarks: Landmarks) -> float:
-    """Log odds of a right hand, capped because successive frames repeat the same mistake."""
-    odds = (landmarks.right_handedness + 1e-6) / (1 + 1e-6 - landmarks.right_handedness)
-    return min(MAX_VOTE, max(-MAX_VOTE, math.log(odds)))

@@ -10,19 +10,15 @@ from posewire.compiled import Array, kernel
 from posewire.geometry.capsules import nearest_capsule
 from posewire.geometry.vectors import row
 from posewire.hands.estimate import estimate_hand
-from posewire.hands.flow import Keyframe
-from posewire.hands.landmarks import Crop, LandmarkNetwork, Landmarks
-from posewire.hands.palms import PalmDetector
-from posewire.hands.search import PalmSearch
+from posewire.hands.landmarks import MAX_VOTE, Landmarks
+from posewire.hands.sighting import START_PRESENCE, Sighter
 from posewire.hands.size import HandSize
 from posewire.inference.runtime import Runtime
-from posewire.tracking.hand_track import MAX_VOTE, HandTrack, side_vote
-from posewire.tracking.lifecycle import DEPTH_FRESH_S, Lifecycle, Moment
+from posewire.tracking.hand_track import HandTrack
+from posewire.tracking.lifecycle import Lifecycle, Moment
 from posewire.tracking.poses import HandPose, LossReason
 
-KEEP_PRESENCE, START_PRESENCE = 0.5, 0.75
 # Separations of landmarks, in hand spans.
-SAME_HAND = 0.25
 MAX_JUMP = 2.5
 OTHER_SIDE_PENALTY = 1.5
 RETURN_S = 10.0  # a hand of the same side that appears within this time takes its old id
@@ -34,7 +30,7 @@ OnObjects = Callable[[Array], Array]  # camera points -> which of them lie on a 
 class HandTracks:
     def __init__(self, runtime: Runtime, ids: Iterator[int], max_hands: int, hand_length_m: float | None) -> None:
         self.tracks: list[HandTrack] = []
-        self._network, self._search = LandmarkNetwork(runtime), PalmSearch(PalmDetector(runtime))
+        self._sighter = Sighter(runtime, max_hands)
         self._ids, self._max_hands, self._given_length_m = ids, max_hands, hand_length_m
         self._learned_length_m: float | None = None
 
@@ -46,9 +42,9 @@ class HandTracks:
         self.tracks = [t for t in self.tracks if t.life.alive or t.life.unseen_s(moment.time_ns) < RETURN_S]
         for track in self.alive:
             track.predict(moment)
-        expected = {track: track.expected_landmarks(moment) for track in self.alive}
-        sightings = self._sight(moment, expected) if moment.view.frame.color else []
-        pairs, strangers = _match(expected, sightings)
+        hints = {track: track.expected(moment) for track in self.alive}
+        expected = {track: hint.landmarks for track, hint in hints.items()}
+        pairs, strangers = _match(expected, self._sighter.sight(moment.view, list(hints.values())))
         for track, landmarks in expected.items():
             if not (track in pairs and self._fit(moment, track, pairs[track], on_objects)):
                 self._miss(moment, track, landmarks)
@@ -64,37 +60,11 @@ class HandTracks:
         hands = [track.in_camera(moment) for track in self.alive if track is not without]
         return np.concatenate([NO_CAPSULES, *(hand.capsules for hand in hands if hand)])
 
-    def _sight(self, moment: Moment, expected: dict[HandTrack, Landmarks]) -> list[Landmarks]:
-        view, sightings = moment.view, list[Landmarks]()
-        for track, landmarks in expected.items():
-            crop = landmarks.next_crop()
-            carried = track.keyframe and track.keyframe.carry(view, crop)
-            _add_distinct(sightings, carried or self._look(moment, crop))
-        if len(sightings) < self._max_hands:
-            if len(sightings) < len(expected):
-                self._search.note_loss(view)
-            for crop in self._search.crops(view, list(sightings))[: self._max_hands + 1]:
-                if len(sightings) < self._max_hands and not any(_covers(seen, crop) for seen in sightings):
-                    first = self._look(moment, crop)  # a palm's crop is rough, so look again from the result
-                    _add_distinct(sightings, first and self._look(moment, first.next_crop()))
-        return sightings
-
-    def _look(self, moment: Moment, crop: Crop) -> Landmarks | None:
-        camera = moment.view.camera
-        if not (-crop.side / 4 < crop.x < camera.width + crop.side / 4 and crop.side < 4 * max(camera.width, camera.height)):
-            return None
-        if not -crop.side / 4 < crop.y < camera.height + crop.side / 4:
-            return None
-        landmarks = self._network.look(moment.view, crop)
-        return landmarks if landmarks.presence >= KEEP_PRESENCE else None
-
     def _fit(self, moment: Moment, track: HandTrack, landmarks: Landmarks, on_objects: OnObjects) -> bool:
-        view, depth = moment.view, moment.view.frame.depth
-        usable_depth = depth is not None and not depth.hands_removed and view.depth_age_s < DEPTH_FRESH_S
-        others = self.capsules(moment, without=track)
+        view, others = moment.view, self.capsules(moment, without=track)
         track.vote(landmarks)
         estimate = estimate_hand(
-            view.pixels if usable_depth else view.color_pixels,
+            view.pixels if view.depth_shows_hands else view.color_pixels,
             landmarks,
             track.chirality,
             track.size,
@@ -106,8 +76,6 @@ class HandTracks:
         if estimate is None:
             return False
         track.accept(moment, landmarks, estimate)
-        if not landmarks.carried:
-            track.keyframe = Keyframe(view, landmarks)
         if track.size.known:
             self._learned_length_m = estimate.articulation.length_m
         return True
@@ -116,7 +84,7 @@ class HandTracks:
         camera, (u, v, _) = moment.view.camera, expected.points.T
         inside = ((u >= 0) & (u < camera.width) & (v >= 0) & (v < camera.height)).all()
         reason = LossReason.OCCLUDED if inside else LossReason.OUT_OF_VIEW
-        track.life.missed(moment.time_ns, reason if moment.view.frame.color else LossReason.NO_IMAGE)
+        track.life.missed(moment.time_ns, LossReason.NO_IMAGE if moment.view.is_blank else reason)
         track.keyframe = None
 
     def _start(self, moment: Moment, landmarks: Landmarks, on_objects: OnObjects) -> None:
@@ -128,24 +96,6 @@ class HandTracks:
             self.tracks = [t for t in self.tracks if t.life.id != track.life.id] + [track]
 
 
-def _covers(hand: Landmarks, crop: Crop) -> bool:
-    """Whether the detector has only found this hand again."""
-    own = hand.next_crop()
-    return math.hypot(own.x - crop.x, own.y - crop.y) < 0.2 * crop.side and math.cos(own.angle - crop.angle) > 0.7
-
-
-def _add_distinct(sightings: list[Landmarks], new: Landmarks | None) -> None:
-    """Two crops can slide onto one hand. Hands of plainly different sides may lie closer before they count as one."""
-    if new is None:
-        return
-    for index, old in enumerate(sightings):
-        opposite = side_vote(old) * side_vote(new) < -((MAX_VOTE / 2) ** 2)
-        if new.separation(old) < SAME_HAND * (0.7 if opposite else 1.6):
-            sightings[index] = max(old, new, key=lambda hand: hand.presence)
-            return
-    sightings.append(new)
-
-
 def _match(
     expected: dict[HandTrack, Landmarks], sightings: list[Landmarks]
 ) -> tuple[dict[HandTrack, Landmarks], list[Landmarks]]:
@@ -153,7 +103,7 @@ def _match(
     costs = []
     for track, landmarks in expected.items():
         for index, sighting in enumerate(sightings):
-            disagreement = max(0.0, -side_vote(sighting) / MAX_VOTE * math.tanh(track.side_votes / 10))
+            disagreement = max(0.0, -sighting.side_vote / MAX_VOTE * math.tanh(track.side_votes / 10))
             costs.append((landmarks.separation(sighting) + OTHER_SIDE_PENALTY * disagreement, index, track))
     pairs, taken = dict[HandTrack, Landmarks](), set()
     for cost, index, track in sorted(costs, key=lambda entry: entry[0]):

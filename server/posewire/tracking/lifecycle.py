@@ -11,7 +11,6 @@ from posewire.geometry.rigid import invert
 from posewire.tracking.poses import LossReason, State
 
 PREDICTION_S = 0.15
-DEPTH_FRESH_S = 0.025  # older depth shows moving things in the wrong place
 
 
 @dataclass(frozen=True)

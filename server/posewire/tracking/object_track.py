@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from posewire.compiled import Array
-from posewire.frames.view import Pixels
+from posewire.frames.view import DEPTH_FRESH_S, Pixels
 from posewire.geometry.rigid import nudge, step_between
 from posewire.geometry.vectors import Vector
 from posewire.objects.detect import Detection, jostle, polish
@@ -17,7 +17,7 @@ from posewire.objects.symmetry import unlikeness
 from posewire.objects.templates import nearest_view
 from posewire.objects.verify import ACCEPT, Check, check, detection_confidence, merit, tracking_confidence
 from posewire.tracking.filters import MotionFilter
-from posewire.tracking.lifecycle import DEPTH_FRESH_S, PREDICTION_S, Lifecycle, Moment
+from posewire.tracking.lifecycle import PREDICTION_S, Lifecycle, Moment
 from posewire.tracking.poses import LossReason, ObjectPose, State
 
 CHECKED_POINTS, CHECKED_PATCHES = 150, 12
@@ -51,23 +51,42 @@ class ObjectTrack:
         if self.carried_to is not None and self.life.state is State.PREDICTED:
             predicted = self.carried_to
         pixels = self._pixels(moment)
-        anchor = line_of_sight(moment.camera_from_frame @ nudge(self.filter.pose, PERSISTENCE * step_between(self.filter.pose, predicted)))
+        anchor = line_of_sight(
+            moment.camera_from_frame @ nudge(self.filter.pose, PERSISTENCE * step_between(self.filter.pose, predicted))
+        )
         pose, result = self._refine(moment.camera_from_frame @ predicted, pixels, hands, FOLLOW, anchor)
         confidence = tracking_confidence(result)
         if confidence < SURE or result.familiar < self._usual_familiarity / 2:
-            expected = check(self.model.templates, moment.camera_from_frame @ predicted, pixels, hands, self.appearance, CHECKED_POINTS, CHECKED_PATCHES)
+            expected = check(
+                self.model.templates,
+                moment.camera_from_frame @ predicted,
+                pixels,
+                hands,
+                self.appearance,
+                CHECKED_POINTS,
+                CHECKED_PATCHES,
+            )
             starts = [predicted, self.filter.pose, *([] if self.carried_to is None else [self.carried_to])]
             tries = [self._refine(moment.camera_from_frame @ start, pixels, hands, WIDE, anchor) for start in starts]
             # A wide search can settle on something else, so a pose that has strayed must look as good as a new find.
             reach = MAX_STRAY * self.model.diameter
-            tries = [t for t in tries if math.dist(t[0][:3, 3], pose[:3, 3]) < reach or detection_confidence(t[1]) > ACCEPT / 2]
-            pose, result = max([(pose, result), *tries], key=lambda tried: merit(tried[1]) + tracking_confidence(tried[1]) + tried[1].familiar)
+            tries = [
+                t
+                for t in tries
+                if math.dist(t[0][:3, 3], pose[:3, 3]) < reach or detection_confidence(t[1]) > ACCEPT / 2
+            ]
+            pose, result = max(
+                [(pose, result), *tries],
+                key=lambda tried: merit(tried[1]) + tracking_confidence(tried[1]) + tried[1].familiar,
+            )
             confidence = tracking_confidence(result)
             if confidence < ACCEPT or moment.view.is_blank:
                 self._miss(moment, predicted, expected)
                 return
         rate = 1 - math.exp(-self.life.unseen_s(moment.time_ns) / APPEARANCE_TIME_S)
-        trust = min(1.0, max(0.1, result.familiar / max(self._usual_familiarity, 0.1))) ** 2  # a slipped outline teaches wrongly
+        trust = (
+            min(1.0, max(0.1, result.familiar / max(self._usual_familiarity, 0.1))) ** 2
+        )  # a slipped outline teaches wrongly
         self._usual_familiarity += rate / 2 * (result.familiar - self._usual_familiarity)
         view = nearest_view(self.model.templates.directions, pose)
         learn_appearance(self.appearance, self.model.templates, view, pose, pixels, hands, rate * confidence * trust)
@@ -81,7 +100,11 @@ class ObjectTrack:
         pose = moment.camera_from_frame @ self.filter.pose
         u, v = moment.view.camera.project(pose[:3, 3])
         in_view = 0 <= u < moment.view.camera.width and 0 <= v < moment.view.camera.height
-        if not in_view or moment.view.is_blank or (moment.time_ns - self._tried_ns) * 1e-9 < self.life.unseen_s(moment.time_ns) / 50:
+        if (
+            not in_view
+            or moment.view.is_blank
+            or (moment.time_ns - self._tried_ns) * 1e-9 < self.life.unseen_s(moment.time_ns) / 50
+        ):
             return None
         self._tried_ns, pixels = moment.time_ns, self._pixels(moment)
         pose, result = self._refine(pose, pixels, hands, WIDE, line_of_sight(pose))
@@ -95,7 +118,10 @@ class ObjectTrack:
         if unlikeness(alike, last) < unlikeness(found.pose, last) and self.life.state is not State.TRACKED:
             rival = jostle(polish(model, alike, self._pixels(moment), hands), self._pixels(moment), hands)
             found = rival if rival.merit > found.merit - CORRECTION_MERIT else found
-        self.pose, self.appearance = moment.frame_from_camera @ model.symmetries.nearest(found.pose, last), found.appearance
+        self.pose, self.appearance = (
+            moment.frame_from_camera @ model.symmetries.nearest(found.pose, last),
+            found.appearance,
+        )
         self.filter.restart(moment.time_ns, self.pose, _NOTHING)
         self.life.seen(moment.time_ns, found.confidence)
 
@@ -117,7 +143,9 @@ class ObjectTrack:
         still = anchored and math.hypot(*self.filter.velocity[:3]) < STILL_M_PER_S
         return view.pixels if still or view.depth_age_s < DEPTH_FRESH_S else view.color_pixels
 
-    def _refine(self, start: Array, pixels: Pixels, hands: Array, schedule: Array, anchor: Vector) -> tuple[Array, Check]:
+    def _refine(
+        self, start: Array, pixels: Pixels, hands: Array, schedule: Array, anchor: Vector
+    ) -> tuple[Array, Check]:
         pose = refine(self.model.templates, start, pixels, hands, self.appearance, schedule, anchor)
         return pose, check(self.model.templates, pose, pixels, hands, self.appearance, CHECKED_POINTS, CHECKED_PATCHES)
 

@@ -27,7 +27,9 @@ Seen = tuple[Moment, Array]  # with the hands' capsules
 
 
 class ObjectTracks:
-    def __init__(self, ids: Iterator[int], proposer: Proposer | None, worker: SearchWorker | None, threads: int) -> None:
+    def __init__(
+        self, ids: Iterator[int], proposer: Proposer | None, worker: SearchWorker | None, threads: int
+    ) -> None:
         self.models: Sequence[ObjectModel] = ()
         self.tracks: list[ObjectTrack] = []
         self._ids, self._proposer, self._worker = ids, proposer, worker
@@ -82,7 +84,9 @@ class ObjectTracks:
     def on_surfaces(self, moment: Moment, points: Array) -> Array:
         """Which camera points lie on an object, where it is expected to be now."""
         seen = (track for track in self.tracks if track.life.state is State.TRACKED)
-        return on_surfaces([(t.model, moment.camera_from_frame @ t.filter.predict(moment.time_ns)[0]) for t in seen], points)
+        return on_surfaces(
+            [(t.model, moment.camera_from_frame @ t.filter.predict(moment.time_ns)[0]) for t in seen], points
+        )
 
     def report(self) -> list[ObjectPose]:
         return [pose for track in self.tracks if (pose := track.report())]
@@ -110,7 +114,9 @@ class ObjectTracks:
         }
         rivals = [model for model in self.models if model not in sought and model not in self._seen_models()]
         tracked = [track.placed(moment) for track in seen]
-        return Search(moment.view, hands, sought, rivals, tracked, memories, self._proposer, next(self._seeds), self._threads)
+        return Search(
+            moment.view, hands, sought, rivals, tracked, memories, self._proposer, next(self._seeds), self._threads
+        )
 
     def _adopt(self, search: Search, then: Moment, detections: list[Detection], since: list[Seen]) -> None:
         """Track each find forward through the frames that have come since, and give it an identity."""
@@ -121,8 +127,16 @@ class ObjectTracks:
             for moment, hands in later:
                 scout.follow(moment, hands)
             if scout.life.state is State.TRACKED and found.model in self.models:
-                correction = any(model is found.model and collide((model, pose), (model, found.pose)) for model, pose in search.tracked)
-                self._admit(now, Detection(found.model, scout.placed(now)[1], found.check, scout.appearance), now_hands, correction)
+                correction = any(
+                    model is found.model and collide((model, pose), (model, found.pose))
+                    for model, pose in search.tracked
+                )
+                self._admit(
+                    now,
+                    Detection(found.model, scout.placed(now)[1], found.check, scout.appearance),
+                    now_hands,
+                    correction,
+                )
         self._schedule.searched(then, search.sought, self._seen_models())
 
     def _admit(self, moment: Moment, found: Detection, hands: Array, correction: bool) -> None:
@@ -131,7 +145,9 @@ class ObjectTracks:
                 rivals[0].resume(moment, found, hands)
             return
         position = (moment.frame_from_camera @ found.pose)[:3, 3]
-        missing = [track for track in self.tracks if track.model is found.model and track.life.state is not State.TRACKED]
+        missing = [
+            track for track in self.tracks if track.model is found.model and track.life.state is not State.TRACKED
+        ]
         if missing:
             min(missing, key=lambda track: math.dist(track.pose[:3, 3], position)).resume(moment, found, hands)
         elif len(self.alive) < MAX_TRACKS:
@@ -145,7 +161,9 @@ class ObjectTracks:
         """Of two tracks on one object, the one that jumped there has lost its own."""
         for one, other in itertools.combinations(self.alive, 2):
             reach = SAME_OBJECT * min(one.model.diameter, other.model.diameter)
-            if math.dist(one.pose[:3, 3], other.pose[:3, 3]) < reach and collide(one.placed(moment), other.placed(moment)):
+            if math.dist(one.pose[:3, 3], other.pose[:3, 3]) < reach and collide(
+                one.placed(moment), other.placed(moment)
+            ):
                 loser = min(one, other, key=lambda t: t.life.confidence - float(np.linalg.norm(t.filter.velocity[:3])))
                 loser.life.missed(moment.time_ns, LossReason.MISMATCH, patience_s=-1)
                 self._schedule.hurry(loser.model)

@@ -31,9 +31,13 @@ def warm_up(runtime: Runtime, box: ObjectModel | None, proposer: Proposer | None
     assert frame.color and frame.depth
     tracker = Tracker([box] if box else [], runtime=runtime, proposer=proposer)
     apart = replace(frame.depth, aligned=False, radial=True)
-    for step, (color, depth) in enumerate([(frame.color, frame.depth)] * 2 + [(None, frame.depth), (frame.color, apart)]):
+    for step, (color, depth) in enumerate(
+        [(frame.color, frame.depth)] * 2 + [(None, frame.depth), (frame.color, apart)]
+    ):
         time_ns = step * hand_scenes.FRAME_INTERVAL_NS
-        decoded = read_frame(write_frame(Frame(step, color and replace(color, time_ns=time_ns), replace(depth, time_ns=time_ns))))
+        decoded = read_frame(
+            write_frame(Frame(step, color and replace(color, time_ns=time_ns), replace(depth, time_ns=time_ns)))
+        )
         assert decoded is not None
         write_poses(tracker.update(decoded), (True, True))
 

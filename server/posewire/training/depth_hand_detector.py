@@ -51,7 +51,10 @@ class DepthHandDetector(Task):
                 joints = transform(pose, arm.joints)
                 middles[index] = (*pose[:3, 3], *(joints[9] - joints[0])[:2])
             picture, mask = render(camera, hands + held + scene.placed), np.zeros((SIDE_PX, SIDE_PX), np.uint8)
-            points = np.stack([*((np.indices(mask.shape)[::-1] - SIDE_PX / 2) / focal), 1 + mask], -1) * picture.depth[..., None]
+            points = (
+                np.stack([*((np.indices(mask.shape)[::-1] - SIDE_PX / 2) / focal), 1 + mask], -1)
+                * picture.depth[..., None]
+            )
             for index in range(len(hands)):
                 own = (picture.labels == index) & (np.linalg.norm(points - middles[index, :3], axis=-1) < HAND_REACH_M)
                 mask |= own
@@ -65,9 +68,17 @@ class DepthHandDetector(Task):
         flip_x, flip_y = rng.choice([1, -1], 2)
         depth, focal = sample["depth_mm"][::flip_y, ::flip_x] * np.float32(0.001), float(sample["focal"])
         targets, nearest = np.zeros((5, CELLS, CELLS), np.float32), nearest_readings(depth)
-        targets[1] = cv2.resize(sample["mask"][::flip_y, ::flip_x] * np.float32(1), (CELLS, CELLS), interpolation=cv2.INTER_AREA)
+        targets[1] = cv2.resize(
+            sample["mask"][::flip_y, ::flip_x] * np.float32(1), (CELLS, CELLS), interpolation=cv2.INTER_AREA
+        )
         rows, columns = (np.indices((CELLS, CELLS)) + 0.5) * DETECTOR_STRIDE_PX - SIDE_PX / 2
-        for x, y, z, up_x, up_y in sample["middles"][sample["middles"][:, 2] > 0.1] * (flip_x, flip_y, 1, flip_x, flip_y):
+        for x, y, z, up_x, up_y in sample["middles"][sample["middles"][:, 2] > 0.1] * (
+            flip_x,
+            flip_y,
+            1,
+            flip_x,
+            flip_y,
+        ):
             width_px = max(3.0, PEAK_WIDTH_M * focal / z)
             peak = np.exp(-((columns - focal * x / z) ** 2 + (rows - focal * y / z) ** 2) / (2 * width_px**2))
             stronger = peak > targets[0]

@@ -14,7 +14,7 @@ from posewire.geometry.rigid import invert, look_at, rigid, transform
 from posewire.hands.depth_networks import CROP_PX, CUBE_M, crop_camera, crop_features
 from posewire.synthetic import clutter, shapes
 from posewire.synthetic.render import Solid, render
-from posewire.synthetic.sensor import Sensor
+from posewire.synthetic.sensor import Sensor, blotches
 from posewire.training.hand_samples import Arms, over_surface
 from posewire.training.networks import UNet
 from posewire.training.trainer import Sample, Task
@@ -41,9 +41,21 @@ class Votes(nn.Module):
         return torch.cat([joints.flatten(1), 2 * maps[:, 84:].mean(dim=-1)], dim=1)
 
 
+def _as_mitten(depth_mm: Array, rng: np.random.Generator) -> Array:
+    """What a stereo camera's filters leave of a hand most of a metre away: swollen, fused and smooth."""
+    swollen = cv2.erode(np.where(depth_mm > 0, depth_mm, np.float32(9000)), np.ones(rng.integers(1, 4, 2), np.uint8))
+    fused = cv2.morphologyEx(swollen, cv2.MORPH_OPEN, np.ones((rng.choice([1, 3, 5]),) * 2, np.uint8))
+    smooth = cv2.bilateralFilter(fused, 7, rng.uniform(15, 60), rng.uniform(1, 2.5))
+    smooth += rng.uniform(0, 2.5) * blotches(rng, smooth.shape, rng.uniform(4, 10))
+    rim = (cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) > 30) & (
+        blotches(rng, smooth.shape, 4) > rng.normal(0, 1)
+    )
+    return np.where((fused > 8000) | rim, np.float32(0), smooth)
+
+
 class DepthHandJoints(Task):
     samples = 160_000
-    steps = 56_000
+    steps = 78_000
     learning_rate = 3e-3
     any_size = False
 
@@ -60,12 +72,16 @@ class DepthHandJoints(Task):
                 table_from_middle = over_surface(rng, arm)
                 eye = np.append(rng.normal(0, 0.7, 2), 1)
                 middle = table_from_middle[:3, 3]
-                camera_from_table = invert(look_at(middle + eye * range_m / np.linalg.norm(eye), middle, rng.normal(size=3)))
+                camera_from_table = invert(
+                    look_at(middle + eye * range_m / np.linalg.norm(eye), middle, rng.normal(size=3))
+                )
                 pose, others = camera_from_table @ table_from_middle, [(table, camera_from_table)]
                 for _ in range(rng.integers(3) if is_hand else rng.integers(1, 7)):
                     way, reach = rng.uniform(0, 6.3), rng.uniform(0.13, 0.22) if is_hand else rng.uniform(0, 0.13)
                     place = rigid((reach * np.cos(way), reach * np.sin(way), rng.uniform(0, 0.05 if is_hand else 0.1)))
-                    others.append((arms.things[rng.integers(60)], camera_from_table @ place @ clutter.random_rotation(rng)))
+                    others.append(
+                        (arms.things[rng.integers(60)], camera_from_table @ place @ clutter.random_rotation(rng))
+                    )
             elif rng.random() < 0.2:
                 beside = rigid(pose[:3, 3] + rng.normal(0, 0.03, 3) + (rng.choice([-0.13, 0.13]), 0, 0.04))
                 others = arms.random(-1.0).placed(beside @ clutter.random_rotation(rng))
@@ -99,6 +115,8 @@ class DepthHandJoints(Task):
             for method in (cv2.INTER_NEAREST, cv2.INTER_LINEAR)
         )
         raw = np.where(np.abs(smooth - nearest) < rng.choice([1, 6, 6]), smooth, nearest)
+        if rng.random() < 0.45:
+            raw = _as_mitten(raw, rng)
         if rng.random() < 0.6:  # a far wall, apart from the holes beside what is near
             raw[(raw == 0) & (cv2.blur(raw, tuple(rng.integers(1, 4, 2).tolist())) == 0)] = 5000
         if rng.random() < 0.08:  # cut off by the image's edge

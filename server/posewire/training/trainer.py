@@ -66,7 +66,9 @@ def train(task: Task, run: Path, seed: int = 0) -> torch.nn.Module:
     half_precision = device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
     losses = []
     for step in _progress(task.steps, "Training", first):
-        inputs, *targets = (tensor.to(device) for tensor in _batch(task, shards, np.random.default_rng([seed, 1, step])))
+        inputs, *targets = (
+            tensor.to(device) for tensor in _batch(task, shards, np.random.default_rng([seed, 1, step]))
+        )
         with torch.autocast(device.type, torch.bfloat16, enabled=half_precision):
             output = network(inputs.contiguous(memory_format=torch.channels_last))
         loss = task.loss(output.float(), *targets)
@@ -90,7 +92,13 @@ def export(task: Task, network: torch.nn.Module, path: Path) -> None:
     draft = path.with_suffix(".tmp")
     with warnings.catch_warnings(action="ignore"):  # the tracing exporter is deprecated, but needs no more packages
         torch.onnx.export(
-            network, (image,), draft, input_names=["image"], dynamic_axes={"image": free}, opset_version=17, dynamo=False
+            network,
+            (image,),
+            draft,
+            input_names=["image"],
+            dynamic_axes={"image": free},
+            opset_version=17,
+            dynamo=False,
         )
     with torch.no_grad():
         difference = np.abs(Network(draft.read_bytes()).run(image.numpy())[0] - network(image).numpy()).max()

@@ -1,0 +1,122 @@
+"""Finding the landmarks of the hands in a frame: by flow, by colour, or by depth where colour fails."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from posewire.frames.view import View
+from posewire.hands.depth_networks import DepthHandDetector, DepthJointNetwork, depth_crop
+from posewire.hands.flow import Keyframe
+from posewire.hands.landmarks import MAX_VOTE, Crop, LandmarkNetwork, Landmarks
+from posewire.hands.palms import PalmDetector
+from posewire.hands.search import PalmSearch
+from posewire.inference.runtime import Runtime
+
+KEEP_PRESENCE = 0.5
+START_PRESENCE, START_PRESENCE_IN_DEPTH = 0.75, 0.97
+SAME_HAND = 0.25  # the separation of two sightings, in hand spans
+SHARP_DEPTH_M = (0.5, 0.7)  # depth cameras show fingers up to the first range, and only a mitten past the second
+COLOR_RETRY_S = 0.25  # for a hand that is being followed in depth
+DEPTH_SEARCH_S = (0.09, 0.3)  # between searches in depth: without colour, and beside it
+
+
+@dataclass(frozen=True)
+class Expected:
+    """A tracked hand, where it should be now."""
+
+    landmarks: Landmarks
+    range_m: float
+    chirality: float
+    keyframe: Keyframe | None
+
+
+class Sighter:
+    def __init__(self, runtime: Runtime, max_hands: int) -> None:
+        self._color, self._palms = LandmarkNetwork(runtime), PalmSearch(PalmDetector(runtime))
+        self._depth, self._depth_detector = DepthJointNetwork(runtime), DepthHandDetector(runtime)
+        self._max_hands = max_hands
+        self._color_tried_s = self._depth_searched_s = -math.inf
+
+    def sight(self, view: View, expected: Sequence[Expected]) -> list[Landmarks]:
+        now, sightings = view.frame.main.time_ns * 1e-9, list[Landmarks]()
+        retry_color = now - self._color_tried_s >= COLOR_RETRY_S
+        self._color_tried_s = now if retry_color else self._color_tried_s
+        for hand in expected:
+            _add_distinct(sightings, self._follow(view, hand, retry_color))
+        if len(sightings) < self._max_hands and not view.is_dark:
+            if len(sightings) < len(expected):
+                self._palms.note_loss(view)
+            for crop in self._new(self._palms.crops(view, list(sightings)), sightings):
+                first = self._look(view, crop)  # a palm's crop is rough, so look again from the result
+                _add_distinct(sightings, first and self._look(view, first.next_crop()))
+        wait_s = DEPTH_SEARCH_S[not view.is_dark] * (1 if sightings or not view.is_dark else 0)
+        if len(sightings) < self._max_hands and view.depth_shows_hands and now - self._depth_searched_s >= wait_s:
+            self._depth_searched_s = now
+            for crop in self._new(self._depth_detector.detect(view), sightings):
+                _add_distinct(sightings, self._confirm_in_depth(view, crop))
+        return sightings
+
+    def _new(self, crops: list[Crop], sightings: list[Landmarks]) -> Iterator[Crop]:
+        for crop in crops[: self._max_hands + 1]:
+            if len(sightings) < self._max_hands and not any(_covers(seen, crop) for seen in sightings):
+                yield crop
+
+    def _follow(self, view: View, hand: Expected, retry_color: bool) -> Landmarks | None:
+        found = None
+        if not view.is_dark and (not hand.landmarks.range_m or retry_color or not view.depth_shows_hands):
+            crop = hand.landmarks.next_crop()
+            found = (hand.keyframe and hand.keyframe.carry(view, crop)) or self._look(view, crop)
+        if found and not found.carried and view.depth_shows_hands and hand.range_m < SHARP_DEPTH_M[1]:
+            found = _fused(
+                found, self._depth.look(view, depth_crop(found, hand.range_m, hand.chirality)), hand.chirality
+            )
+        if found is None and view.depth_shows_hands:
+            found = self._depth.look(view, depth_crop(hand.landmarks, hand.range_m, hand.chirality))
+        return found if found and found.presence >= KEEP_PRESENCE else None
+
+    def _look(self, view: View, crop: Crop) -> Landmarks | None:
+        width, height, margin = view.camera.width, view.camera.height, crop.side / 4
+        if not (-margin < crop.x < width + margin and -margin < crop.y < height + margin and margin < width + height):
+            return None
+        landmarks = self._color.look(view, crop)
+        return landmarks if landmarks.presence >= KEEP_PRESENCE else None
+
+    def _confirm_in_depth(self, view: View, crop: Crop) -> Landmarks | None:
+        """Look twice more, each time from the last result. On a real hand the looks agree; on clutter they wander."""
+        looks = [self._depth.look(view, crop)]
+        while looks[-1].presence >= KEEP_PRESENCE and len(looks) < 3:
+            last = looks[-1]
+            looks.append(self._depth.look(view, depth_crop(last, last.range_m, math.copysign(1, last.side_vote))))
+        if len(looks) < 3 or looks[2].separation(looks[1]) > SAME_HAND or looks[2].presence < START_PRESENCE_IN_DEPTH:
+            return None
+        return (None if view.is_dark else self._look(view, looks[2].next_crop())) or looks[2]
+
+
+def _fused(color: Landmarks, depth: Landmarks, chirality: float) -> Landmarks:
+    """At close range the depth network is the more exact, as long as the two see much the same hand."""
+    sharpness = float(np.interp(depth.range_m, SHARP_DEPTH_M, (1, 0)))
+    share = sharpness * depth.presence * max(0.0, depth.side_vote * chirality / MAX_VOTE)
+    share *= 0.9 / (1 + (color.separation(depth) / (SAME_HAND * (1 + 2 * sharpness))) ** 4)
+    return replace(color, points=color.points + share * (depth.points - color.points), depth_share=share)
+
+
+def _covers(hand: Landmarks, crop: Crop) -> bool:
+    """Whether a detector has only found this hand again."""
+    own = hand.next_crop()
+    return math.hypot(own.x - crop.x, own.y - crop.y) < 0.2 * crop.side and (
+        crop.range_m > 0 or math.cos(own.angle - crop.angle) > 0.7
+    )
+
+
+def _add_distinct(sightings: list[Landmarks], new: Landmarks | None) -> None:
+    """Two crops can slide onto one hand. Hands of plainly different sides may lie closer before they count as one."""
+    if new is None:
+        return
+    for index, old in enumerate(sightings):
+        opposite = old.side_vote * new.side_vote < -((MAX_VOTE / 2) ** 2) and not (old.range_m or new.range_m)
+        if new.separation(old) < SAME_HAND * (0.7 if opposite else 1.6):
+            sightings[index] = max(old, new, key=lambda hand: (not hand.range_m, hand.presence))
+            return
+    sightings.append(new)

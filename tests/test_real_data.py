@@ -1,0 +1,46 @@
+"""Floors a little under the figures in docs/performance.md, scored by the independent scorer."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from support import SHARED, read_lines, run_cli
+
+
+def score(*arguments):
+    return json.loads(subprocess.check_output([sys.executable, SHARED / "tools/score.py", *arguments]))
+
+
+def test_hands(data, tmp_path):
+    scores = []
+    for scene in sorted((data / "hands-rgbd/test").iterdir()):
+        run_cli("track", scene, "--out", tmp_path / "out")
+        scores.append(score("hands", scene, tmp_path / "out"))
+    assert json.loads(run_cli("eval", "hands", scene, tmp_path / "out").stdout)["error_mm"] == pytest.approx(
+        scores[-1]["error_mm"], abs=0.02
+    )
+    mean = {key: np.mean([entry[key] for entry in scores]) for key in scores[0]}
+    assert mean["error_mm"] < 17.5 and mean["found_pct"] > 96 and mean["side_pct"] > 99 and mean["extra_hands"] == 0
+
+
+@pytest.mark.parametrize(
+    "scene", ["ycbv/test/000001", "ycbv/test/000049", "ycbv/test/000101", "visp/test/000001", "lmo/test/000006"]
+)
+def test_objects(data, tmp_path, scene):
+    folder, models = data / scene, data / scene.split("/")[0] / "models"
+    numbers = {
+        label["obj_id"] for labels in json.loads((folder / "scene_gt.json").read_text()).values() for label in labels
+    }
+    run_cli(
+        "track", folder, "--out", tmp_path / "out", *(f"--objects={models}/obj_{number:06d}.ply" for number in numbers)
+    )
+    theirs, ours = (
+        score("objects", folder, tmp_path / "out", models),
+        json.loads(run_cli("eval", "objects", folder, tmp_path / "out").stdout),
+    )
+    assert theirs["recall_pct"] >= 95 and theirs["ghosts"] == 0 and theirs["auc_add"] > 93
+    assert ours["auc_add"] == pytest.approx(theirs["auc_add"], abs=0.2)
+    assert not any(row["hands"] for row in read_lines(tmp_path / "out"))
