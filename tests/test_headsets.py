@@ -49,7 +49,7 @@ def turning_head(yaw, count, camera=VGA, first=0):
 
 def test_still_things_do_not_swim_while_the_head_turns(runtime, model):
     tracker = Tracker([model("can")], runtime=runtime)
-    results = [tracker.update(shot.frame) for shot in turning_head(lambda t: 0.15 * np.sin(14 * max(0, t - 1.2)), 70)][
+    results = [tracker.update(shot.frame) for shot in turning_head(lambda t: 0.075 * (1 - np.cos(28 * max(0, t - 1.2))), 70)][
         36:
     ]
     for points in (

@@ -161,7 +161,7 @@ def test_a_background_search_is_tracked_forward_and_does_not_stall_frames(runtim
 def test_a_grasp_is_reported_and_a_hidden_object_follows_its_hand(runtime):
     can = Solid(shapes.patterned(shapes.cylinder(0.026, 0.13, 48, 24), np.random.default_rng(3), 40))
     grip = hand_scenes.in_grip()
-    start = rigid((0, 0, 0.5), (0, 1.1, 0)) @ hand_scenes.PALM_TO_CAMERA @ rigid(rotation_vector=(0, 1.2, 0))
+    start = rigid((0, 0, 0.5), (0, 0.9, 0)) @ hand_scenes.BACK_TO_CAMERA
 
     def stage(t):
         apart, carried = (

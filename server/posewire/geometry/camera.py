@@ -113,6 +113,11 @@ def _pixel_grid(width: int, height: int) -> Array:
     return np.stack(np.meshgrid(np.arange(width, dtype=np.float32), np.arange(height, dtype=np.float32)), axis=-1)
 
 
+def _interpolation(count: int, known: int) -> Array:
+    """The matrix that stretches `known` evenly spaced values linearly over `count`."""
+    return (1 - np.abs(np.linspace(0, known - 1, count)[:, None] - np.arange(known))).clip(0)
+
+
 @lru_cache(maxsize=8)
 def pixel_rays(camera: Camera) -> Array:
     """(x/z, y/z) for every pixel of the raw image."""
@@ -120,8 +125,8 @@ def pixel_rays(camera: Camera) -> Array:
     if camera.is_pinhole:
         rays = (grid - (camera.cx, camera.cy)) / (camera.fx, camera.fy)
     elif camera.lens is Lens.RAY_TABLE:
-        cells = (np.array(camera.table.shape[1::-1]) - 1) / (camera.width - 1, camera.height - 1)
-        rays = cv2.remap(camera.table, (grid * cells).astype(np.float32), None, cv2.INTER_LINEAR)
+        down, across = (_interpolation(*counts) for counts in zip(grid.shape, camera.table.shape[:2]))
+        rays = np.dstack([down @ camera.table[..., axis] @ across.T for axis in range(2)])
     else:
         module = cv2.fisheye if camera.lens is Lens.FISHEYE else cv2
         rays = module.undistortPoints(grid.reshape(-1, 1, 2), camera.matrix, np.array(camera.distortion))

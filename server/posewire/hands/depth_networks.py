@@ -18,7 +18,7 @@ CROP_PX = 64
 CUBE_M = 0.26
 DETECTOR_PIXELS = 160 * 128
 DETECTOR_STRIDE_PX = 4
-MIN_DETECTOR_SCORE = 0.2
+MIN_DETECTOR_SCORE = 0.35
 OFFSET_UNIT_M = 0.05
 
 _COORDINATES = np.stack(np.meshgrid(*[np.linspace(-1, 1, CROP_PX, dtype=np.float32)] * 2))

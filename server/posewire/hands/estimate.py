@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from posewire.compiled import Array
 from posewire.frames.view import Pixels
-from posewire.geometry.vectors import Pinhole
+from posewire.geometry.vectors import NEAR_M, Pinhole
 from posewire.hands.depth_points import hidden_joints, range_ratio, sample_hand, skin_like
 from posewire.hands.fit import Evidence, Expectation, fit_hand
 from posewire.hands.kinematics import Articulation
@@ -21,12 +21,14 @@ from posewire.hands.skeleton import HAND_LENGTH_RANGE_M, HINGE_AXES, JOINTS, PAL
 PIXEL_SIGMAS = np.array([0.07, 0.09, 0.06] + [0.04] * (JOINTS - 3))
 RELATIVE_DEPTH_SIGMA = 0.2
 DEPTH_NETWORK_SIGMA = 0.05
+OUTSIDE_IMAGE = 1.5  # times the error, for a joint that the network can only guess
 CLOUD_SIGMA_M = 0.005  # far above the sensor's noise, because neighbouring readings err together
 PRIOR_STRENGTH = 1.0
 # How far a hand strays from its prediction in a second: metres, radians, and radians of a hinge.
-WANDER_PER_S = (0.6, 6.0, 8.0)
+WANDER_PER_S = (3.0, 6.0, 8.0)
 RESTART_COST = 90.0
-MIN_CLOUD_POINTS = 20
+NEAR_MODEL_M = 0.012
+MIN_CLOUD_POINTS = 12
 MIN_RANGE_AGREEMENT = 0.3
 LEARNING_COST = 150.0
 
@@ -42,6 +44,7 @@ class HandEstimate:
     hidden: Array
     joint_confidence: Array
     with_depth: bool
+    correction: Array  # from the network's own points to the fitted ones
 
 
 def estimate_hand(
@@ -55,35 +58,73 @@ def estimate_hand(
     other_hands: Array,
 ) -> HandEstimate | None:
     """Fit the model, and teach `size`. None means that no hand of a possible size explains the sighting."""
-    span = span_px(landmarks.points)
-    across = np.full(JOINTS, DEPTH_NETWORK_SIGMA) if landmarks.range_m else PIXEL_SIGMAS
-    along = RELATIVE_DEPTH_SIGMA + landmarks.depth_share * (DEPTH_NETWORK_SIGMA - RELATIVE_DEPTH_SIGMA)
-    evidence = Evidence(pixels.pinhole, landmarks.points, across * span, along * span, NO_CLOUD, CLOUD_SIGMA_M)
+    evidence = _evidence(pixels, landmarks, predicted)
     expected = _expectation(predicted, size.shape, size.weights(with_depth=False), elapsed_s)
     hand, cost = _fit_landmarks(evidence, expected, predicted, chirality, landmarks.carried)
     if not math.isfinite(cost):
         return None
-    with_depth = False
-    if len(pixels.depth):
-        points, model_z, colors = sample_hand(pixels, hand.capsules)
-        ours = (skin_like(colors) | (landmarks.range_m > 0)) & ~claimed(points, hand.capsules)
-        ratio, agreement = range_ratio(points[ours], model_z[ours], 0.15 if size.known else 0.3)
-        if with_depth := bool(ours.sum() >= MIN_CLOUD_POINTS and agreement >= MIN_RANGE_AGREEMENT):
-            if not HAND_LENGTH_RANGE_M[0] < hand.length_m * ratio < HAND_LENGTH_RANGE_M[1]:
-                return None
-            expected = expected._replace(shape_weights=size.weights(with_depth=True))
-            hand = _at_range(hand, ratio, resize=not size.known)
-            hand, _ = _fit(hand, evidence._replace(cloud=points[ours]), expected, 3)
+    cloud, ratio = _depth_on_hand(pixels, hand, landmarks, predicted, size, claimed) if len(pixels.depth) else (NO_CLOUD, 1.0)
+    if with_depth := bool(len(cloud) or landmarks.range_m):
+        if not HAND_LENGTH_RANGE_M[0] < hand.length_m * ratio < HAND_LENGTH_RANGE_M[1]:
+            return None
+        expected = expected._replace(shape_weights=size.weights(with_depth=True))
+        hand = _at_range(hand, ratio, resize=not size.known)
+        hand = _fit(hand, evidence._replace(cloud=cloud), expected, 3)[0] if len(cloud) else hand
+    elif len(pixels.depth) and predicted is not None:  # what little shows says less about range than the last frame
+        hand = _at_range(hand, math.hypot(*predicted.joints[9]) / math.hypot(*hand.joints[9]), resize=False) if _is_covered(pixels, hand) else hand
     hidden = hidden_joints(pixels, hand.joints, hand.scale, np.concatenate([hand.capsules, other_hands]))
-    projected = _project(pixels.pinhole, hand.joints)
+    fitted = _as_landmarks(pixels.pinhole, hand.joints)
+    projected = fitted[:, :2]
     if cost < LEARNING_COST and (projected >= 0).all() and (projected < pixels.size).all():
         size.learn(hand.shape, with_depth, elapsed_s)
     misfit = ((projected - landmarks.points[:, :2]) ** 2).sum(axis=1) / (3 * evidence.pixel_sigmas) ** 2
-    return HandEstimate(hand, hidden, landmarks.presence * np.where(hidden, 0.5, 1.0) / (1 + misfit), with_depth)
+    correction = fitted - landmarks.points + landmarks.correction
+    return HandEstimate(hand, hidden, landmarks.presence * np.where(hidden, 0.5, 1.0) / (1 + misfit), with_depth, correction)
 
 
-def _project(pinhole: Pinhole, points: Array) -> Array:
-    return points[:, :2] / points[:, 2:] * pinhole[:2] + pinhole[2:]
+def _evidence(pixels: Pixels, landmarks: Landmarks, predicted: Articulation | None) -> Evidence:
+    # The networks fold a finger that leaves the image back into it, so there the prediction stands in for them.
+    expected = landmarks.points if predicted is None else _as_landmarks(pixels.pinhole, predicted.joints)
+    framed = ((expected[:, :2] >= 0) & (expected[:, :2] < pixels.size)).all(axis=1)
+    if framed.any() and not framed.all():
+        shift = (landmarks.points - expected)[framed].mean(axis=0)
+        landmarks = replace(landmarks, points=np.where(framed[:, None], landmarks.points, expected + shift))
+    spans = span_px(landmarks.points) * np.where(framed, 1, OUTSIDE_IMAGE)
+    across = DEPTH_NETWORK_SIGMA if landmarks.by_depth else PIXEL_SIGMAS
+    along = RELATIVE_DEPTH_SIGMA + landmarks.depth_share * (DEPTH_NETWORK_SIGMA - RELATIVE_DEPTH_SIGMA)
+    return Evidence(pixels.pinhole, landmarks.points, across * spans, along * spans, NO_CLOUD, CLOUD_SIGMA_M)
+
+
+def _depth_on_hand(
+    pixels: Pixels, hand: Articulation, landmarks: Landmarks, predicted: Articulation | None, size: HandSize, claimed: Claimed
+) -> tuple[Array, float]:
+    """The readings that belong to the hand, if enough agree, and how much farther away than `hand` it is."""
+    points, model_z, colors = sample_hand(pixels, hand.capsules)
+    ours, guess, spread = ~claimed(points, hand.capsules), 1.0, 0.15 if size.known else 0.3
+    range_m = landmarks.range_m
+    if not range_m and landmarks.depth_share > 0.5 and predicted is not None:
+        range_m = math.hypot(*predicted.joints.mean(axis=0))
+    if range_m:  # the depth network tells a hand from what it holds better than colour or a majority can
+        guess, spread = range_m / math.hypot(*hand.joints.mean(axis=0)), 0.02
+        ours &= np.abs(points[:, 2] - guess * model_z) < NEAR_MODEL_M * (1 if landmarks.range_m else 2)
+    if not landmarks.by_depth:
+        ours[ours] = skin_like(colors[ours])
+    ratio, agreement = range_ratio(points[ours], guess * model_z[ours], spread)
+    if ours.sum() < MIN_CLOUD_POINTS or agreement < MIN_RANGE_AGREEMENT:
+        return NO_CLOUD, guess
+    return points[ours], guess * ratio
+
+
+def _is_covered(pixels: Pixels, hand: Articulation) -> bool:
+    """Whether depth has readings there, as opposed to a hand that is too near or too dark for the sensor."""
+    return len(sample_hand(pixels, hand.capsules)[0]) > 4 * MIN_CLOUD_POINTS
+
+
+def _as_landmarks(pinhole: Pinhole, joints: Array) -> Array:
+    middle, points = joints.mean(axis=0), np.empty_like(joints)
+    points[:, :2] = joints[:, :2] / np.maximum(joints[:, 2:], NEAR_M) * pinhole[:2] + pinhole[2:]
+    points[:, 2] = (joints - joints[0]) @ middle * (pinhole[0] / (middle @ middle))
+    return points
 
 
 def _expectation(predicted: Articulation | None, shape: Array, shape_weights: Array, elapsed_s: float) -> Expectation:

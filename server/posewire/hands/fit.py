@@ -38,7 +38,7 @@ class Evidence(NamedTuple):
     pinhole: Pinhole
     landmarks: Array  # as in Landmarks.points
     pixel_sigmas: Array
-    relative_depth_sigma_px: float
+    relative_depth_sigmas_px: Array
     cloud: Array  # depth points on the hand
     cloud_sigma_m: float
 
@@ -113,7 +113,7 @@ def _add_landmarks(system: Array, joints: Array, jacobian: Array, evidence: Evid
         _chain(derivative, jacobian, joint, pixel_gradient(evidence.pinhole, point, 0.0, 1.0), 0.0)
         add_row(system, derivative, dv, weight / sigma**2)
 
-        sigma = evidence.relative_depth_sigma_px * metres_per_px
+        sigma = evidence.relative_depth_sigmas_px[joint] * metres_per_px
         beyond = dot(sight, sub(point, centre)) - (marks[joint, 2] - mean_mark) * metres_per_px
         weight = cauchy(beyond, 3 * sigma)
         cost -= 9 * math.log(weight)

@@ -50,4 +50,4 @@ class Keyframe:
             return None
         matrix, carried = expected.image_from_crop(PATCH_PX), self._landmarks.points.copy()
         carried[:, :2] = points @ matrix[:, :2].T + matrix[:, 2]
-        return replace(self._landmarks, points=carried, carried=True)
+        return replace(self._landmarks, points=carried, carried=True, range_m=0.0)

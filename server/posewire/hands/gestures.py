@@ -7,7 +7,7 @@ from posewire.geometry.mesh import normalised
 from posewire.hands.kinematics import Articulation
 from posewire.hands.skeleton import HINGE_AXES, HINGE_JOINTS
 
-PINCH_GAP_M = (0.08, 0.022)  # between the tip joints of an average hand, at strength 0 and 1
+PINCH_GAP_M = (0.08, 0.027)  # between the tip joints of an average hand, at strength 0 and 1
 GRAB_CURL_RAD = (math.radians(55), math.radians(190))  # a finger's summed bends, at strength 0 and 1
 PRESS_ABOVE, RELEASE_BELOW = 0.75, 0.55
 DEBOUNCE_S = 0.03

@@ -49,7 +49,12 @@ class Landmarks:
     right_handedness: float
     carried: bool = False  # moved here by optical flow, without a network run
     range_m: float = 0.0  # to the mean of the joints; only the depth network knows it
-    depth_share: float = 0.0  # how much of the distances came from the depth network
+    depth_share: float = 0.0  # how much of the points came from the depth network
+    correction: Array | float = 0.0  # what has been added to the colour network's points
+
+    @property
+    def by_depth(self) -> bool:
+        return self.depth_share == 1
 
     @property
     def side_vote(self) -> float:
@@ -64,6 +69,9 @@ class Landmarks:
         points = self.points.copy()
         points[:, :2] += pixels
         return replace(self, points=points)
+
+    def corrected(self, correction: Array) -> "Landmarks":
+        return replace(self, points=self.points - self.correction + correction, correction=correction)
 
     def separation(self, other: "Landmarks") -> float:
         """The mean distance between like joints, in hand spans."""

@@ -7,19 +7,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from posewire.frames.view import View
+from posewire.geometry.mesh import normalised
 from posewire.hands.depth_networks import DepthHandDetector, DepthJointNetwork, depth_crop
 from posewire.hands.flow import Keyframe
-from posewire.hands.landmarks import MAX_VOTE, Crop, LandmarkNetwork, Landmarks
+from posewire.hands.landmarks import MAX_VOTE, Crop, LandmarkNetwork, Landmarks, span_px
 from posewire.hands.palms import PalmDetector
 from posewire.hands.search import PalmSearch
 from posewire.inference.runtime import Runtime
 
-KEEP_PRESENCE = 0.5
+KEEP_PRESENCE, KEEP_PRESENCE_IN_DEPTH = 0.5, 0.85
 START_PRESENCE, START_PRESENCE_IN_DEPTH = 0.75, 0.97
 SAME_HAND = 0.25  # the separation of two sightings, in hand spans
 SHARP_DEPTH_M = (0.5, 0.7)  # depth cameras show fingers up to the first range, and only a mitten past the second
 COLOR_RETRY_S = 0.25  # for a hand that is being followed in depth
-DEPTH_SEARCH_S = (0.09, 0.3)  # between searches in depth: without colour, and beside it
+# Between searches in depth, without colour and beside it; each with no hand in sight and with one.
+DEPTH_SEARCH_S = ((0.0, 0.12), (0.2, 0.6))
+EDGE_SPANS = 0.25  # an arm that the image cuts off looks like a hand, so none starts this near the edge
+FOREARM_SPANS = (1.0, 6.0, 1.0)  # from, to, and how wide
 
 
 @dataclass(frozen=True)
@@ -51,12 +55,12 @@ class Sighter:
             for crop in self._new(self._palms.crops(view, list(sightings)), sightings):
                 first = self._look(view, crop)  # a palm's crop is rough, so look again from the result
                 _add_distinct(sightings, first and self._look(view, first.next_crop()))
-        wait_s = DEPTH_SEARCH_S[not view.is_dark] * (1 if sightings or not view.is_dark else 0)
+        wait_s = DEPTH_SEARCH_S[not view.is_dark][bool(sightings)]
         if len(sightings) < self._max_hands and view.depth_shows_hands and now - self._depth_searched_s >= wait_s:
             self._depth_searched_s = now
             for crop in self._new(self._depth_detector.detect(view), sightings):
                 _add_distinct(sightings, self._confirm_in_depth(view, crop))
-        return sightings
+        return [hand for hand in sightings if not (hand.by_depth and any(_on_forearm(hand, other) for other in sightings))]
 
     def _new(self, crops: list[Crop], sightings: list[Landmarks]) -> Iterator[Crop]:
         for crop in crops[: self._max_hands + 1]:
@@ -65,16 +69,17 @@ class Sighter:
 
     def _follow(self, view: View, hand: Expected, retry_color: bool) -> Landmarks | None:
         found = None
-        if not view.is_dark and (not hand.landmarks.range_m or retry_color or not view.depth_shows_hands):
+        if not view.is_dark and (not hand.landmarks.by_depth or retry_color or not view.depth_shows_hands):
             crop = hand.landmarks.next_crop()
             found = (hand.keyframe and hand.keyframe.carry(view, crop)) or self._look(view, crop)
         if found and not found.carried and view.depth_shows_hands and hand.range_m < SHARP_DEPTH_M[1]:
             found = _fused(
-                found, self._depth.look(view, depth_crop(found, hand.range_m, hand.chirality)), hand.chirality
+                found, self._depth.look(view, depth_crop(found, hand.range_m, hand.chirality))
             )
         if found is None and view.depth_shows_hands:
             found = self._depth.look(view, depth_crop(hand.landmarks, hand.range_m, hand.chirality))
-        return found if found and found.presence >= KEEP_PRESENCE else None
+            return found if found.presence >= KEEP_PRESENCE_IN_DEPTH else None
+        return found
 
     def _look(self, view: View, crop: Crop) -> Landmarks | None:
         width, height, margin = view.camera.width, view.camera.height, crop.side / 4
@@ -91,15 +96,29 @@ class Sighter:
             looks.append(self._depth.look(view, depth_crop(last, last.range_m, math.copysign(1, last.side_vote))))
         if len(looks) < 3 or looks[2].separation(looks[1]) > SAME_HAND or looks[2].presence < START_PRESENCE_IN_DEPTH:
             return None
+        pixels, margin = looks[2].points[:, :2], EDGE_SPANS * span_px(looks[2].points)
+        if pixels.min() < margin or (pixels + margin > (view.camera.width, view.camera.height)).any():
+            return None
         return (None if view.is_dark else self._look(view, looks[2].next_crop())) or looks[2]
 
 
-def _fused(color: Landmarks, depth: Landmarks, chirality: float) -> Landmarks:
+def _fused(color: Landmarks, depth: Landmarks) -> Landmarks:
     """At close range the depth network is the more exact, as long as the two see much the same hand."""
     sharpness = float(np.interp(depth.range_m, SHARP_DEPTH_M, (1, 0)))
-    share = sharpness * depth.presence * max(0.0, depth.side_vote * chirality / MAX_VOTE)
-    share *= 0.9 / (1 + (color.separation(depth) / (SAME_HAND * (1 + 2 * sharpness))) ** 4)
-    return replace(color, points=color.points + share * (depth.points - color.points), depth_share=share)
+    trust = sharpness * depth.presence * abs(depth.side_vote) / MAX_VOTE
+    share = 0.9 * trust / (1 + (color.separation(depth) / (SAME_HAND * (1 + 2 * sharpness))) ** 4)
+    side = depth.right_handedness if share > 0.5 else color.right_handedness
+    if depth.side_vote * color.side_vote < 0:  # two readings of opposite hands cannot be averaged
+        share = 0.95 * (share > 0.5)
+    fused = color.corrected(share * (depth.points - color.points))
+    return replace(fused, right_handedness=side, depth_share=share, range_m=depth.range_m * (share > 0.5))
+
+
+def _on_forearm(hand: Landmarks, owner: Landmarks) -> bool:
+    wrist, span = owner.points[0, :2], span_px(owner.points)
+    (x, y), (dx, dy) = normalised(wrist - owner.points[9, :2]), (hand.points[:, :2].mean(axis=0) - wrist) / span
+    along = x * dx + y * dy
+    return hand is not owner and FOREARM_SPANS[0] < along < FOREARM_SPANS[1] and abs(x * dy - y * dx) < FOREARM_SPANS[2] + along / 4
 
 
 def _covers(hand: Landmarks, crop: Crop) -> bool:
@@ -115,8 +134,8 @@ def _add_distinct(sightings: list[Landmarks], new: Landmarks | None) -> None:
     if new is None:
         return
     for index, old in enumerate(sightings):
-        opposite = old.side_vote * new.side_vote < -((MAX_VOTE / 2) ** 2) and not (old.range_m or new.range_m)
+        opposite = old.side_vote * new.side_vote < -((MAX_VOTE / 2) ** 2) and not (old.by_depth or new.by_depth)
         if new.separation(old) < SAME_HAND * (0.7 if opposite else 1.6):
-            sightings[index] = max(old, new, key=lambda hand: (not hand.range_m, hand.presence))
+            sightings[index] = max(old, new, key=lambda hand: (not hand.by_depth, hand.presence))
             return
     sightings.append(new)

@@ -18,6 +18,8 @@ from posewire.objects.templates import nearest_view
 from posewire.objects.verify import ACCEPT
 
 CLAIM_M = 0.006  # readings this near a known surface belong to it
+BEYOND_RIVALRY = 0.98  # a confidence that needs no comparison with objects that were not sought
+RIVAL_SIZE = 1.4  # the ratio of diameters within which one object can pass for another
 ACCEPT_COPY = 0.75
 MAX_SHARED = 0.3  # of one object's visible surface, with another's
 CORRECTION_MERIT = 0.6  # how much better a look-alike turn must be to replace a tracked pose
@@ -61,10 +63,11 @@ class Search:
                     lambda m: self._detect(m, clouds, proposals, REFERENCES), remaining
                 )
                 new = [detection for detections in each for detection in detections]
-            if new and self.rivals:
-                placed = [(d.model, d.pose) for d in new]
+            placed = [(d.model, d.pose) for d in compete(new, self.tracked) if d.confidence < BEYOND_RIVALRY]
+            rivals = [r for r in self.rivals if any(1 / RIVAL_SIZE < r.diameter / m.diameter < RIVAL_SIZE for m, _ in placed)]
+            if rivals:
                 clouds = SceneClouds(self.view.pixels, proposals.labels, lambda points: on_surfaces(placed, points))
-                new += [d for model in self.rivals for d in self._detect(model, clouds, proposals, RECOVERY_REFERENCES)]
+                new += [d for model in rivals for d in self._detect(model, clouds, proposals, RECOVERY_REFERENCES)]
             found += new
         return self._corrections() + compete(found, self.tracked)
 

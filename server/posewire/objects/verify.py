@@ -48,6 +48,7 @@ class Check(NamedTuple):
     colored: float  # 1 if both the mesh and the frame have colours
     whole_variety: float  # as variety, over the whole mesh
     diameter: float
+    with_depth: bool
 
 
 @kernel
@@ -58,7 +59,7 @@ def check(
     surface = _check_surface(model, view, pose, pixels, hands, count)
     outline = _check_outline(model, view, pose, pixels, hands, appearance, count // 3)
     texture = add_texture(np.zeros((6, 7)), model, view, pose, pixels, hands, patches)
-    about = model.intricacy[view], 1.0 * (model.colored and len(pixels.rgb) > 0), model.variety, model.diameter
+    about = model.intricacy[view], 1.0 * (model.colored and len(pixels.rgb) > 0), model.variety, model.diameter, len(pixels.depth) > 0
     return Check(*(surface + outline + texture + about))
 
 
@@ -195,6 +196,9 @@ def detection_confidence(c: Check) -> float:
     look = printed * (9 * min(c.texture - 0.2, 0.25) + 0.5 * c.pattern)
     look += (4 - printed) * min(c.hue - 0.85 + 0.1 * printed, 0.03)
     look -= 0.6 * max(0.0, c.whole_variety**2 - printed)  # a plain side of a printed object could be anything's
+    if not c.with_depth:  # colour alone, whose outline must then be all the clearer
+        shape = 5 * (c.sharp - 0.75) + 3 * (c.familiar - 0.75) + 2 * c.intricacy * traced - 3 * max(0.0, 0.8 - c.outline_seen)
+        return 1 / (1 + math.exp(-4 * (shape + c.colored * look)))
     return _ramp(c.matched, 0.1, 0.3) / (1 + math.exp(-4 * (shape + c.colored * look)))
 
 

@@ -20,6 +20,8 @@ from posewire.tracking.filters import MotionFilter
 from posewire.tracking.lifecycle import Lifecycle, Moment
 from posewire.tracking.poses import HandPose, State
 
+SURE_PRESENCE = 0.93
+CORRECTION_S = 1.5
 MAX_SIDE_VOTES = 40.0  # in log odds
 # What a fit wanders by when the hand is still. Range is far less sure without depth.
 POSITION_NOISE_M, RANGE_NOISE_M, ROTATION_NOISE_RAD, ANGLE_NOISE_RAD = 0.002, 0.006, 0.04, 0.06
@@ -38,6 +40,8 @@ class HandTrack:
         self.estimate: HandEstimate | None = None
         self._filter: MotionFilter | None = None
         self._drawn_at = np.zeros((JOINTS, 2))
+        self._correction: Array | None = None
+        self._corrected_ns = 0
         self._camera: Camera | None = None
         self._pinch, self._grab = gestures.Switch(), gestures.Switch()
 
@@ -66,6 +70,13 @@ class HandTrack:
         shifted = self.landmarks.shifted(self._pixels(moment) - self._drawn_at)
         return Expected(shifted, range_m, self.chirality, keyframe)
 
+    def as_depth_would_have_it(self, landmarks: Landmarks, time_ns: int) -> Landmarks:
+        """Between slow depth images, the network is taken to err as it did in the last one."""
+        weight = 1 - ((time_ns - self._corrected_ns) * 1e-9 / CORRECTION_S) ** 2
+        if self._correction is None or weight <= 0:
+            return landmarks
+        return replace(landmarks.corrected(weight * self._correction), depth_share=0.7 * weight)
+
     def accept(self, moment: Moment, landmarks: Landmarks, estimate: HandEstimate) -> None:
         fitted = estimate.articulation
         pose = moment.frame_from_camera @ fitted.frame_from_hand @ HAND_FROM_MIDDLE
@@ -76,11 +87,16 @@ class HandTrack:
             if not estimate.with_depth:
                 noise[:3] += RANGE_NOISE_M * np.abs(moment.frame_from_camera[:3, 2])
             self._filter.update(moment.time_ns, pose, fitted.angles, noise)
+            # A doubtful fit must not set the hand flying: the next crop would follow it.
+            contradicted = moment.view.depth_shows_hands and not estimate.with_depth
+            self._filter.velocity *= 0.0 if contradicted else min(1.0, landmarks.presence / SURE_PRESENCE) ** 6
         self._place(self._filter.pose, self._filter.values, replace(fitted, shape=self.size.shape))
         self.landmarks, self.estimate, self._drawn_at = landmarks, estimate, self._pixels(moment)
         self._camera = moment.view.camera
+        if estimate.with_depth:
+            self._correction, self._corrected_ns = None if landmarks.by_depth else estimate.correction, moment.time_ns
         if not landmarks.carried:
-            self.keyframe = None if landmarks.range_m else Keyframe(moment.view, landmarks)
+            self.keyframe = None if landmarks.by_depth else Keyframe(moment.view, landmarks)
         self.life.seen(moment.time_ns, landmarks.presence)
 
     def rebase(self, new_from_old: Array) -> None:

@@ -9,7 +9,8 @@ import numpy as np
 from posewire.compiled import Array, kernel
 from posewire.geometry.capsules import nearest_capsule
 from posewire.geometry.vectors import row
-from posewire.hands.estimate import estimate_hand
+from posewire.hands.estimate import HandEstimate, estimate_hand
+from posewire.hands.kinematics import Articulation
 from posewire.hands.landmarks import MAX_VOTE, Landmarks
 from posewire.hands.sighting import START_PRESENCE, Sighter
 from posewire.hands.size import HandSize
@@ -21,6 +22,8 @@ from posewire.tracking.poses import HandPose, LossReason
 # Separations of landmarks, in hand spans.
 MAX_JUMP = 2.5
 OTHER_SIDE_PENALTY = 1.5
+FIT_SLACK_M, MAX_ACCELERATION = 0.05, 50.0  # a longer jump means that depth was read off something else
+MOSTLY_HIDDEN = 0.6
 RETURN_S = 10.0  # a hand of the same side that appears within this time takes its old id
 NO_CAPSULES = np.zeros((0, 7))
 
@@ -63,17 +66,21 @@ class HandTracks:
     def _fit(self, moment: Moment, track: HandTrack, landmarks: Landmarks, on_objects: OnObjects) -> bool:
         view, others = moment.view, self.capsules(moment, without=track)
         track.vote(landmarks)
+        if not view.depth_shows_hands:
+            landmarks = track.as_depth_would_have_it(landmarks, moment.time_ns)
+        predicted, elapsed_s = track.in_camera(moment), track.life.unseen_s(moment.time_ns)
+        anchored = predicted if track.estimate and track.estimate.with_depth else None
         estimate = estimate_hand(
             view.pixels if view.depth_shows_hands else view.color_pixels,
             landmarks,
             track.chirality,
             track.size,
-            track.in_camera(moment),
-            track.life.unseen_s(moment.time_ns),
+            predicted,
+            elapsed_s,
             partial(_claimed, others, on_objects),
             others,
         )
-        if estimate is None:
+        if estimate is None or not _plausible(estimate, anchored, elapsed_s, len(others) > 0 and view.depth_shows_hands):
             return False
         track.accept(moment, landmarks, estimate)
         if track.size.known:
@@ -94,6 +101,13 @@ class HandTracks:
             returning = [t for t in self.tracks if t.life.said_lost and t.chirality == track.chirality]
             track.life.id = returning[-1].life.id if returning else next(self._ids)
             self.tracks = [t for t in self.tracks if t.life.id != track.life.id] + [track]
+
+
+def _plausible(estimate: HandEstimate, predicted: Articulation | None, elapsed_s: float, beside_another: bool) -> bool:
+    if not estimate.with_depth:
+        return not (beside_another and estimate.hidden.mean() > MOSTLY_HIDDEN)
+    jump_m = 0.0 if predicted is None else math.dist(predicted.joints[9], estimate.articulation.joints[9])
+    return jump_m < FIT_SLACK_M + MAX_ACCELERATION * elapsed_s**2 / 2
 
 
 def _match(

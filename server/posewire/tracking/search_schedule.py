@@ -15,8 +15,8 @@ from posewire.tracking.lifecycle import Moment
 
 FIRST_WAIT_S, LONGEST_WAIT_S = 0.02, 1.0  # between fruitless searches, doubling
 COPY_WAIT_S = (0.25, 2.0)  # the same, for further copies of an object that is already tracked
-CHANGED_WAIT_S = 0.2
-CHANGED_LEVEL, CHANGED_SHARE = 30, 0.02  # of a thumbnail's bytes
+CHANGED_WAIT_S = 0.15
+CHANGED_LEVEL, CHANGED_SHARE = 20, 0.004  # of a thumbnail's bytes
 
 Result = TypeVar("Result")
 
