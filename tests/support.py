@@ -75,7 +75,7 @@ def trusting(credentials):
 def eventually(condition, timeout_s=30):
     deadline = time.monotonic() + timeout_s
     while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
+        assert time.monotonic() < deadline, f"the condition never held {condition.__defaults__ or ()}"
         time.sleep(0.02)
     return value
 

@@ -28,6 +28,7 @@ CHECKED_POINTS, CHECKED_PATCHES = 400, 48
 SAME_PLACE, SAME_TURN_RAD = 0.12, 0.35  # in diameters, and radians
 PLATEAU_RAD, PLATEAU_MERIT = 0.5, 0.08
 JOSTLES, JOSTLE_DIAMETERS, JOSTLE_RAD = 8, 0.02, 0.07
+CLOSE_CALL_MERIT = 0.4
 HOPELESS = 0.01
 UNKNOWN = blank_appearance()
 
@@ -96,7 +97,10 @@ def best_lookalike(found: Detection, pixels: Pixels, hands: Array) -> Detection:
         return found
     turned = np.concatenate([found.pose[None], found.pose @ model.lookalikes])
     poses, merits = _screen(model.templates, turned, pixels, hands, found.appearance, CAREFUL[:1], 100)
-    best = _ranked([found, *(polish(model, poses[index], pixels, hands) for index in np.argsort(-merits)[:3])])[0]
+    best, *others = _ranked([found, *(polish(model, poses[index], pixels, hands) for index in np.argsort(-merits)[:3])])
+    rival = next((other for other in others if angle_between(other.pose, best.pose) > 2 * PLATEAU_RAD), None)
+    if rival is not None and rival.merit > best.merit - CLOSE_CALL_MERIT and best.confidence > HOPELESS:
+        best = _ranked(jostle(each, pixels, hands) for each in (best, rival))[0]
     # Where a whole range of turns fits equally well, as with a hidden handle, its middle is the least wrong.
     turns = poses[:, :3, :3].reshape(-1, 9)
     angles = np.arccos(((turns @ turns.T - 1) / 2).clip(-1, 1))

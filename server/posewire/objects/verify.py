@@ -23,6 +23,7 @@ from posewire.objects.texture import add_texture
 COLOR_NOISE_LEVELS = 12.0
 MESH_ERROR = 0.012  # of the diameter
 ACCEPT = 0.5  # the confidence that a pose needs to be reported
+LIGHTER_THAN_MESH = (2.0, 3.5)
 FEW_PATCHES = 4
 
 
@@ -99,7 +100,7 @@ def _check_surface(
                     moments[k, channel] += area * term
     total = max(total, 1e-3)
     shares = outside / total, hidden / total, matched / total, pierced / total, buried / total
-    return shares + (closeness / matched, hue / tinted) + _correlation(moments, tinted)
+    return shares + (closeness / matched, hue / tinted * _lightness_agreement(moments, tinted)) + _correlation(moments, tinted)
 
 
 @kernel
@@ -110,6 +111,13 @@ def _correlation(moments: Array, weight: float) -> tuple[float, float]:
     spread_a, spread_b = dot(row(moments, 2), ones) - dot(a, a), dot(row(moments, 3), ones) - dot(b, b)
     correlation = (dot(row(moments, 4), ones) - dot(a, b)) / math.sqrt((spread_a + 1) * (spread_b + 75))
     return correlation, color_variety(spread_a / 3)
+
+
+@kernel
+def _lightness_agreement(moments: Array, weight: float) -> float:
+    """Exposure makes any colour lighter or darker, but not black white."""
+    ratio = (norm(row(moments, 1)) / weight + 30) / (norm(row(moments, 0)) / weight + 30)
+    return 1 - 0.3 * _ramp(ratio, *LIGHTER_THAN_MESH)
 
 
 @kernel
@@ -190,7 +198,7 @@ def detection_confidence(c: Check) -> float:
     shape = 4 * (c.outline - 0.85) + 2 * (c.sharp - 0.72) - 5 * max(0.0, _contradiction(c) - 0.03)
     # Luck does less for an intricate or large shape, and more for one that is mostly hidden or wedged into a gap.
     traced = _ramp(min(c.sharp, c.familiar), 0.35, 0.62) * _ramp(c.outline_seen, 0.55, 0.9)
-    shape += 3 * c.intricacy * traced * (1 + _ramp(c.diameter, 0.15, 0.3)) - 2 * max(0.0, 0.5 - c.matched) - c.outside
+    shape += 3 * c.intricacy * traced * (1 + _ramp(c.diameter, 0.15, 0.3)) - 2 * max(0.0, 0.5 - c.matched) - 2.5 * c.outside
     shape -= 3 * max(0.0, 0.55 - c.outline_seen) + 3 * max(0.0, 0.85 - c.outline_seen - c.hidden - c.outside)
     printed = _printed(c)
     look = printed * (9 * min(c.texture - 0.2, 0.25) + 0.5 * c.pattern)

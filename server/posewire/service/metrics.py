@@ -12,6 +12,7 @@ from posewire.tracking.poses import State
 
 BUCKETS_S = (0.00025, 0.0005, 0.001, 0.002, 0.004, 0.006, 0.01, 0.015, 0.022, 0.033, 0.05, 0.1, 0.15, 0.3, 1.0, 3.0)
 STAGES = ("queue", "decode", "hands", "objects", "search", "encode")
+REFUSALS = ("INVALID_ARGUMENT", "UNAUTHENTICATED", "PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "ALREADY_EXISTS")
 KINDS = ("hand", "object")
 
 
@@ -39,6 +40,8 @@ class Metrics(Collector):
         self.received = counter("frames_received", "Frames that arrived.")
         self.dropped = counter("frames_dropped", "Frames replaced by a newer one before they were tracked.")
         self.refusals = counter("refusals", "Calls that were refused or ended with an error.", "code")
+        for code in REFUSALS:  # a series that starts at zero shows its first rise
+            self.refusals.labels(code)
         self.crashes = counter("tracker_resets", "Trackers that failed and were reset.")
         losses = counter("track_losses", "Tracks that were lost.", "kind")
         returns = counter("track_reinitialisations", "Lost tracks that were found again.", "kind")

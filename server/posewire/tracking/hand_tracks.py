@@ -15,7 +15,7 @@ from posewire.hands.landmarks import MAX_VOTE, Landmarks
 from posewire.hands.sighting import START_PRESENCE, Sighter
 from posewire.hands.size import HandSize
 from posewire.inference.runtime import Runtime
-from posewire.tracking.hand_track import HandTrack
+from posewire.tracking.hand_track import SURE_PRESENCE, HandTrack
 from posewire.tracking.lifecycle import Lifecycle, Moment
 from posewire.tracking.poses import HandPose, LossReason
 
@@ -23,6 +23,7 @@ from posewire.tracking.poses import HandPose, LossReason
 MAX_JUMP = 2.5
 OTHER_SIDE_PENALTY = 1.5
 FIT_SLACK_M, MAX_ACCELERATION = 0.05, 50.0  # a longer jump means that depth was read off something else
+SAME_PLACE_M = 0.08
 MOSTLY_HIDDEN = 0.6
 RETURN_S = 10.0  # a hand of the same side that appears within this time takes its old id
 NO_CAPSULES = np.zeros((0, 7))
@@ -97,10 +98,17 @@ class HandTracks:
     def _start(self, moment: Moment, landmarks: Landmarks, on_objects: OnObjects) -> None:
         size = HandSize(self._given_length_m or self._learned_length_m, given=self._given_length_m is not None)
         track = HandTrack(Lifecycle(0, moment.time_ns), landmarks, size)
-        if self._fit(moment, track, landmarks, on_objects):
+        if self._fit(moment, track, landmarks, on_objects) and not any(_duplicates(track, t) for t in self.alive):
             returning = [t for t in self.tracks if t.life.said_lost and t.chirality == track.chirality]
             track.life.id = returning[-1].life.id if returning else next(self._ids)
             self.tracks = [t for t in self.tracks if t.life.id != track.life.id] + [track]
+
+
+def _duplicates(new: HandTrack, old: HandTrack) -> bool:
+    """Clasped hands lie this close too, but then the network is sure of each."""
+    assert new.hand is not None and old.hand is not None
+    close = math.dist(new.hand.joints.mean(axis=0), old.hand.joints.mean(axis=0)) < SAME_PLACE_M
+    return close and new.landmarks.presence < SURE_PRESENCE
 
 
 def _plausible(estimate: HandEstimate, predicted: Articulation | None, elapsed_s: float, beside_another: bool) -> bool:
