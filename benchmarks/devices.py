@@ -76,9 +76,8 @@ def main(scenes: list[Path]) -> None:
     for form in FORMS:
         hands, objects = (np.array(moves[form, kind]) for kind in ("hands", "objects"))
         missing = 100 * np.isnan(np.append(hands, objects)).mean()
-        print(
-            f"{form} | {np.nanmean(hands):.1f} | {np.nanmean(objects):.1f} | {missing:.0f}% | {np.median(moves[form, 'ms']):.1f}"
-        )
+        moved = f"{np.nanmean(hands):.1f} | {np.nanmean(objects):.1f}"
+        print(f"{form} | {moved} | {missing:.0f}% | {np.median(moves[form, 'ms']):.1f}")
 
 
 def _compare(

@@ -97,7 +97,8 @@ class LoadedFeed:
         """Figures for the results since the last call."""
         ages, tracks, self.ages_ms, self.tracks = self.ages_ms, self.tracks, [], []
         median, worst = np.percentile(ages or [np.nan], [50, 99])
-        return f"{len(ages) / seconds:.1f}/s, sent to received {median:.1f} ms, p99 {worst:.1f} ms, {np.mean(tracks or [0]):.2f} tracks"
+        latency = f"sent to received {median:.1f} ms, p99 {worst:.1f} ms"
+        return f"{len(ages) / seconds:.1f}/s, {latency}, {np.mean(tracks or [0]):.2f} tracks"
 
     def stop(self) -> None:
         self._stopped.set()

@@ -48,14 +48,12 @@ async def measure(target: Target, feeds: list[LoadedFeed], subscribers: int, sec
     elapsed = time.monotonic() - started
     cores = (sum(target.process.cpu_times()[:2]) - cpu) / elapsed
     print(f"{len(feeds)} feeds: {cores:.2f} cores; {memory[0]:.0f} to {memory[-1]:.0f} MB, at most {max(memory):.0f}")
-    print(
-        f"  the worst feed's p99 from arrival to send: {sorted(worst_ms)[len(worst_ms) // 2]:.1f} ms in the median window, {max(worst_ms):.1f} ms in the worst"
-    )
+    windows = f"{sorted(worst_ms)[len(worst_ms) // 2]:.1f} ms in the median window, {max(worst_ms):.1f} ms in the worst"
+    print(f"  the worst feed's p99 from arrival to send: {windows}")
     print(*(f"  {feed.take(elapsed)}" for feed in feeds), sep="\n")
     if subscribers:
-        print(
-            f"  {subscribers} subscribers, one never reading: the slowest of the others got {min(counts[1:]) / elapsed:.1f}/s"
-        )
+        slowest = min(counts[1:]) / elapsed
+        print(f"  {subscribers} subscribers, one never reading: the slowest of the others got {slowest:.1f}/s")
     for listener in listeners:
         listener.cancel()
 

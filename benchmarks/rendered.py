@@ -67,9 +67,8 @@ def hands(rig: Path | None = None, seed: int = 100, people: int = 8) -> None:
     for name, holding in (("free", False), ("holding a can", True)):
         stages = [hand_scenes.wandering_hand(s, base, held_can(s) if holding else None) for s in seeds]
         print(f"{name}: {summary(np.concatenate([offsets(shoot(stage, 75, s)) for s, stage in zip(seeds, stages)]))}")
-    print(
-        f"depth alone, stills from all sides: {summary(offsets(hand_scenes.random_hand_stills(300, seed, base), True, True))}"
-    )
+    stills = hand_scenes.random_hand_stills(300, seed, base)
+    print(f"depth alone, stills from all sides: {summary(offsets(stills, True, True))}")
     jitters, lags = [], []
     for s in seeds[:4]:
         hand = hand_scenes.wandering_hand(s, base)(0.5).hands[0]
@@ -142,10 +141,9 @@ def clutter(folders: list[Path], seed: int = 100, count: int = 12) -> None:
                         ghosts,
                         poses.processing_ms / len(models) / len(models) / count / len(folders),
                     )
-    for detector, (wanted, hits, reported, ghosts, ms) in tallies.items():
-        print(
-            f"{'without' if detector else 'with'} the detector: recall {100 * hits / wanted:.1f}% of {wanted:.0f}, {ghosts:.0f} ghosts in {reported:.0f} poses, {ms:.0f} ms per object sought"
-        )
+    for detector, (wanted, hits, reported, wrong, ms) in tallies.items():
+        found = f"recall {100 * hits / wanted:.1f}% of {wanted:.0f}, {wrong:.0f} ghosts in {reported:.0f} poses"
+        print(f"{'without' if detector else 'with'} the detector: {found}, {ms:.0f} ms per object sought")
 
 
 @app.command()
@@ -170,9 +168,8 @@ def in_hand(seed: int = 100, people: int = 8) -> None:
             )
     for low, high in ((0, 0.6), (0.4, 0.6), (0.6, 1.01)):
         chosen = np.array(hits)[(np.array(hidden) >= low) & (np.array(hidden) < high)]
-        print(
-            f"{100 * low:.0f}–{100 * high:.0f}% hidden: recall {100 * chosen.sum() / max(1, len(chosen)):.1f}% of {len(chosen)}"
-        )
+        recall = 100 * chosen.sum() / max(1, len(chosen))
+        print(f"{100 * low:.0f}–{100 * high:.0f}% hidden: recall {recall:.1f}% of {len(chosen)}")
 
 
 if __name__ == "__main__":

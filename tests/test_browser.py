@@ -86,7 +86,8 @@ def test_a_webcam_is_published_and_survives_a_restart(page, start_server):
 SUBSCRIBE = """async ([url]) => {
   const { Posewire, predict } = await import("/posewire.js");
   return new Promise((resolve) => {
-    const onPoses = (poses) => poses.latency_s && resolve([poses.hands[0], predict(poses, performance.now() + 1000).hands[0].joints]);
+    const onPoses = (poses) => poses.latency_s &&
+      resolve([poses.hands[0], predict(poses, performance.now() + 1000).hands[0].joints]);
     new Posewire(url).subscribe("web", { onPoses, detail: { openxr_joints: true } });
     setTimeout(() => resolve(null), 3000);
   });

@@ -125,13 +125,13 @@ def test_a_real_api_server_accepts_the_manifests(credentials, tmp_path):
         f"--secure-port={port}",
     ]
     api_options += [
-        "--token-auth-file=tokens.csv", f"--service-account-key-file={credentials}/cert.pem",
+        "--token-auth-file=tokens.csv",
+        f"--service-account-key-file={credentials}/cert.pem",
         "--service-cluster-ip-range=10.0.0.0/24",
         "--service-account-issuer=https://localhost",
     ]
     api_options += [
-        f"--{flag}-file={credentials}/key.pem"
-        for flag in ("service-account-signing-key", "tls-private-key")
+        f"--{flag}-file={credentials}/key.pem" for flag in ("service-account-signing-key", "tls-private-key")
     ]
     command = [
         kubectl,

@@ -10,9 +10,9 @@ from posewire.geometry.rigid import rigid
 from posewire.hands.skeleton import PARENTS
 from posewire.synthetic import hand_scenes as scenes
 from posewire.synthetic import shapes
-from posewire.synthetic.render import Solid
 from posewire.synthetic.hand_rig import load_rig
 from posewire.synthetic.hand_scenes import BACK_TO_CAMERA, FIST, OPEN, PALM_TO_CAMERA, PINCH, PosedHand, Staging, shoot
+from posewire.synthetic.render import Solid
 from posewire.tracking.poses import LossReason, State
 from posewire.tracking.tracker import Tracker, TrackerSettings
 from support import joint_error_mm
@@ -124,7 +124,10 @@ def test_pinch_and_grab_are_read_from_any_side(runtime, turn):
 
 
 def test_a_hand_that_vanishes_behind_what_it_holds_is_never_reported_far_away(runtime):
-    can, place = Solid(shapes.cylinder(0.026, 0.13)), rigid((0, 0, 0.5), (0, 1.1, 0)) @ PALM_TO_CAMERA @ rigid((0, 0, 0), (0, 1.2, 0))
+    can, place = (
+        Solid(shapes.cylinder(0.026, 0.13)),
+        rigid((0, 0, 0.5), (0, 1.1, 0)) @ PALM_TO_CAMERA @ rigid((0, 0, 0), (0, 1.2, 0)),
+    )
 
     def stage(t):
         apart = np.interp(t, (0.2, 0.8), (1, 0))
@@ -132,7 +135,9 @@ def test_a_hand_that_vanishes_behind_what_it_holds_is_never_reported_far_away(ru
         return Staging([hand], [(can, place @ scenes.in_grip())])
 
     shots = list(shoot(stage, 50))
-    errors = [joint_error_mm(h.joints, shot.joints[0]) for shot, hands in zip(shots, track(runtime, shots)) for h in hands]
+    errors = [
+        joint_error_mm(h.joints, shot.joints[0]) for shot, hands in zip(shots, track(runtime, shots)) for h in hands
+    ]
     assert len(errors) > 10 and max(errors) < 150
 
 

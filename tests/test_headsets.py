@@ -49,9 +49,9 @@ def turning_head(yaw, count, camera=VGA, first=0):
 
 def test_still_things_do_not_swim_while_the_head_turns(runtime, model):
     tracker = Tracker([model("can")], runtime=runtime)
-    results = [tracker.update(shot.frame) for shot in turning_head(lambda t: 0.075 * (1 - np.cos(28 * max(0, t - 1.2))), 70)][
-        36:
-    ]
+    results = [
+        tracker.update(shot.frame) for shot in turning_head(lambda t: 0.075 * (1 - np.cos(28 * max(0, t - 1.2))), 70)
+    ][36:]
     for points in (
         [poses.hands[0].joints for poses in results],
         [poses.objects[0].position[None] for poses in results],

@@ -46,7 +46,8 @@ def test_the_wheel_holds_everything_and_tracks_outside_the_checkout(tmp_path, sh
 
 
 def test_the_client_stands_alone(tmp_path):
-    script = "import sys, posewire_client; print(posewire_client.__file__, {'cv2', 'numba', 'onnxruntime', 'posewire'} & set(sys.modules))"
+    heavy = "{'cv2', 'numba', 'onnxruntime', 'posewire'}"
+    script = f"import sys, posewire_client; print(posewire_client.__file__, {heavy} & set(sys.modules))"
     installed = build(ROOT / "clients/python", tmp_path)
     answer = subprocess.check_output([sys.executable, "-c", script], cwd=installed, text=True)
     assert answer.startswith(str(installed)) and answer.endswith("set()\n")

@@ -75,5 +75,5 @@ def inherit_depth(dropped: pb.Frame, newer: pb.Frame) -> None:
     """Slow depth comes only now and then, so it must not be dropped with the colour image that it came with."""
     if dropped.HasField("depth") and not newer.HasField("depth") and dropped.world_epoch == newer.world_epoch:
         needs = "world_from_camera" if dropped.depth.capture.HasField("world_from_camera") else "rig_from_camera"
-        if dropped.depth.aligned_to_color or newer.color.capture.HasField(needs):  # type: ignore[arg-type]
+        if dropped.depth.aligned_to_color or newer.color.capture.HasField(needs):
             newer.depth.CopyFrom(dropped.depth)

@@ -32,9 +32,8 @@ def credentials(
     if add_token:
         if not scope or not set(scope) <= set(Scope):
             raise InputError(f"--add-token needs at least one --scope from {', '.join(Scope)}")
-        print(
-            f"Wrote {make.add_token(out, add_token, [Scope(s) for s in scope], feed or ['*'])}; restart the server to use it"
-        )
+        path = make.add_token(out, add_token, [Scope(s) for s in scope], feed or ["*"])
+        print(f"Wrote {path}; restart the server to use it")
         return
     if (out / "key.pem").exists():
         raise InputError(f"{out} already holds credentials; use --add-token, or another --out")

@@ -40,7 +40,7 @@ def _one_runtime() -> str:
     }
     if len(found) != 1:
         raise PosewireError(
-            f"found {' and '.join(sorted(found)) or 'none'}; they overwrite each other, so uninstall all and install one"
+            f"found {' and '.join(sorted(found)) or 'none'}; they overwrite each other: uninstall all, install one"
         )
     return found.pop()
 
@@ -87,4 +87,5 @@ def _webcam() -> str:
 
 def _server(remote: Remote) -> str:
     with remote.connect() as client:
-        return f"round trip {1000 * client.round_trip_s():.1f} ms, {len(client.list_feeds())} feeds, {len(client.list_objects())} objects"
+        contents = f"{len(client.list_feeds())} feeds, {len(client.list_objects())} objects"
+        return f"round trip {1000 * client.round_trip_s():.1f} ms, {contents}"

@@ -40,7 +40,8 @@ def main() -> None:
     except BrokenPipeError:
         os._exit(0)
     except OSError as error:
-        message = f"{error.filename or 'a file'}: {error.strerror or error}; check the path, its permissions and the free space"
+        cause = f"{error.filename or 'a file'}: {error.strerror or error}"
+        message = f"{cause}; check the path, its permissions and the free space"
     except (KeyboardInterrupt, typer.Abort):
         sys.exit(130)
     except Exception as error:

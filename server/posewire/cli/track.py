@@ -99,12 +99,12 @@ def record(
     source = capture.open(name)
     if out.suffix.lower() != ".mcap":
         raise InputError(f"{out} must end in .mcap, so that it can be given as an INPUT")
-    with _tracker(source, tracking, hands, extras, remote) as (update, _), Recorder(out) as recorder:
-        with contextlib.suppress(KeyboardInterrupt):
-            for frame in tracking.frames(source, frames, "Recording"):
-                message = write_frame(frame, None if lossless else 95)
-                stored = read_frame(message) or frame  # track what a replay will see
-                recorder.write(message, stored, update(stored))
+    tracker = _tracker(source, tracking, hands, extras, remote)
+    with tracker as (update, _), Recorder(out) as recorder, contextlib.suppress(KeyboardInterrupt):
+        for frame in tracking.frames(source, frames, "Recording"):
+            message = write_frame(frame, None if lossless else 95)
+            stored = read_frame(message) or frame  # track what a replay will see
+            recorder.write(message, stored, update(stored))
 
 
 def _tracker(

@@ -45,7 +45,7 @@ class HandErrors:
     def summary(self) -> dict[str, Any]:
         found = ~np.isinf(self.errors_mm).any(axis=1)
         return {
-            "hands": len(found),
+            "hands": len(self.errors_mm),
             "found_pct": _percent(found.mean()),
             "side_pct": _percent(self.right_side[found].mean()) if found.any() else None,
             "extra_hands": self.extra_hands,

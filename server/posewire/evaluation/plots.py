@@ -15,7 +15,7 @@ def plot_hands(errors: HandErrors, path: Path) -> None:
     axes = figure.subplot_mosaic(
         [["shares", "by_joint", "by_joint"], ["by_visibility", "by_viewpoint_deg", "by_articulation_deg"]]
     )
-    thresholds = np.arange(0, 81)
+    thresholds = range(81)
     curves = {
         "joints": [errors.joint_share(t) for t in thresholds],
         "frames, by the worst joint": [errors.frame_share(t) for t in thresholds],

@@ -20,7 +20,10 @@ _PACKED = {
     pb.COLOR_ENCODING_GREY: (1, cv2.COLOR_GRAY2RGB),
 }
 _PLANAR = (pb.COLOR_ENCODING_NV12, pb.COLOR_ENCODING_NV21, pb.COLOR_ENCODING_I420)
-_DEPTH_TYPES = {pb.DEPTH_ENCODING_UINT16: np.dtype("<u2"), pb.DEPTH_ENCODING_FLOAT32: np.dtype("<f4")}
+_DEPTH_TYPES: dict[int, np.dtype] = {
+    pb.DEPTH_ENCODING_UINT16: np.dtype("<u2"),
+    pb.DEPTH_ENCODING_FLOAT32: np.dtype("<f4"),
+}
 MAX_ROW_PADDING_BYTES = 4096
 MAX_JPEG_SCANS = 32  # each scan of a progressive file is a pass over the whole image
 

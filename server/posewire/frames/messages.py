@@ -64,7 +64,7 @@ def read_frame(message: pb.Frame, video: VideoDecoder | None = None) -> Frame | 
 def check_description(message: pb.Frame) -> None:
     """Everything that can be checked without decoding, for a frame that is being skipped."""
     for name in ("color", "depth"):
-        if message.HasField(name):  # type: ignore[arg-type]
+        if message.HasField(name):
             with field(name):
                 _read_capture(getattr(message, name).capture)
 

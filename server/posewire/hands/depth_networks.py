@@ -68,7 +68,8 @@ class DepthHandDetector:
         peaks &= (cv2.dilate(mask, None) > 0) & (nearest > CUBE_M / 2) & (nearest < 3)
         for y, x in sorted(np.argwhere(peaks), key=lambda cell: -middle[cell[0], cell[1]]):
             z = float(nearest[y, x] + OFFSET_UNIT_M * behind[y, x].clip(0, 3))
-            point = np.array(unproject(camera.pinhole, *((np.array([x, y]) + 0.5) * DETECTOR_STRIDE_PX), z))
+            column, row = (np.array([x, y]) + 0.5) * DETECTOR_STRIDE_PX
+            point = np.array(unproject(camera.pinhole, column, row, z))
             u, v = view.camera.project(point)
             angle = math.atan2(up_x[y, x], -up_y[y, x])
             crops.append(Crop(u, v, CUBE_M * view.camera.fx / z, angle, float(np.linalg.norm(point))))

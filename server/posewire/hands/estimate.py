@@ -63,7 +63,9 @@ def estimate_hand(
     hand, cost = _fit_landmarks(evidence, expected, predicted, chirality, landmarks.carried)
     if not math.isfinite(cost):
         return None
-    cloud, ratio = _depth_on_hand(pixels, hand, landmarks, predicted, size, claimed) if len(pixels.depth) else (NO_CLOUD, 1.0)
+    cloud, ratio = (
+        _depth_on_hand(pixels, hand, landmarks, predicted, size, claimed) if len(pixels.depth) else (NO_CLOUD, 1.0)
+    )
     if with_depth := bool(len(cloud) or landmarks.range_m):
         if not HAND_LENGTH_RANGE_M[0] < hand.length_m * ratio < HAND_LENGTH_RANGE_M[1]:
             return None
@@ -71,7 +73,11 @@ def estimate_hand(
         hand = _at_range(hand, ratio, resize=not size.known)
         hand = _fit(hand, evidence._replace(cloud=cloud), expected, 3)[0] if len(cloud) else hand
     elif len(pixels.depth) and predicted is not None:  # what little shows says less about range than the last frame
-        hand = _at_range(hand, math.hypot(*predicted.joints[9]) / math.hypot(*hand.joints[9]), resize=False) if _is_covered(pixels, hand) else hand
+        hand = (
+            _at_range(hand, math.hypot(*predicted.joints[9]) / math.hypot(*hand.joints[9]), resize=False)
+            if _is_covered(pixels, hand)
+            else hand
+        )
     hidden = hidden_joints(pixels, hand.joints, hand.scale, np.concatenate([hand.capsules, other_hands]))
     fitted = _as_landmarks(pixels.pinhole, hand.joints)
     projected = fitted[:, :2]
@@ -79,13 +85,15 @@ def estimate_hand(
         size.learn(hand.shape, with_depth, elapsed_s)
     misfit = ((projected - landmarks.points[:, :2]) ** 2).sum(axis=1) / (3 * evidence.pixel_sigmas) ** 2
     correction = fitted - landmarks.points + landmarks.correction
-    return HandEstimate(hand, hidden, landmarks.presence * np.where(hidden, 0.5, 1.0) / (1 + misfit), with_depth, correction)
+    return HandEstimate(
+        hand, hidden, landmarks.presence * np.where(hidden, 0.5, 1.0) / (1 + misfit), with_depth, correction
+    )
 
 
 def _evidence(pixels: Pixels, landmarks: Landmarks, predicted: Articulation | None) -> Evidence:
     # The networks fold a finger that leaves the image back into it, so there the prediction stands in for them.
     expected = landmarks.points if predicted is None else _as_landmarks(pixels.pinhole, predicted.joints)
-    framed = ((expected[:, :2] >= 0) & (expected[:, :2] < pixels.size)).all(axis=1)
+    framed: Array = np.all((expected[:, :2] >= 0) & (expected[:, :2] < pixels.size), axis=1)
     if framed.any() and not framed.all():
         shift = (landmarks.points - expected)[framed].mean(axis=0)
         landmarks = replace(landmarks, points=np.where(framed[:, None], landmarks.points, expected + shift))
@@ -96,7 +104,12 @@ def _evidence(pixels: Pixels, landmarks: Landmarks, predicted: Articulation | No
 
 
 def _depth_on_hand(
-    pixels: Pixels, hand: Articulation, landmarks: Landmarks, predicted: Articulation | None, size: HandSize, claimed: Claimed
+    pixels: Pixels,
+    hand: Articulation,
+    landmarks: Landmarks,
+    predicted: Articulation | None,
+    size: HandSize,
+    claimed: Claimed,
 ) -> tuple[Array, float]:
     """The readings that belong to the hand, if enough agree, and how much farther away than `hand` it is."""
     points, model_z, colors = sample_hand(pixels, hand.capsules)

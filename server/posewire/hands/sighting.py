@@ -60,7 +60,9 @@ class Sighter:
             self._depth_searched_s = now
             for crop in self._new(self._depth_detector.detect(view), sightings):
                 _add_distinct(sightings, self._confirm_in_depth(view, crop))
-        return [hand for hand in sightings if not (hand.by_depth and any(_on_forearm(hand, other) for other in sightings))]
+        return [
+            hand for hand in sightings if not (hand.by_depth and any(_on_forearm(hand, other) for other in sightings))
+        ]
 
     def _new(self, crops: list[Crop], sightings: list[Landmarks]) -> Iterator[Crop]:
         for crop in crops[: self._max_hands + 1]:
@@ -73,9 +75,7 @@ class Sighter:
             crop = hand.landmarks.next_crop()
             found = (hand.keyframe and hand.keyframe.carry(view, crop)) or self._look(view, crop)
         if found and not found.carried and view.depth_shows_hands and hand.range_m < SHARP_DEPTH_M[1]:
-            found = _fused(
-                found, self._depth.look(view, depth_crop(found, hand.range_m, hand.chirality))
-            )
+            found = _fused(found, self._depth.look(view, depth_crop(found, hand.range_m, hand.chirality)))
         if found is None and view.depth_shows_hands:
             found = self._depth.look(view, depth_crop(hand.landmarks, hand.range_m, hand.chirality))
             return found if found.presence >= KEEP_PRESENCE_IN_DEPTH else None
@@ -118,7 +118,11 @@ def _on_forearm(hand: Landmarks, owner: Landmarks) -> bool:
     wrist, span = owner.points[0, :2], span_px(owner.points)
     (x, y), (dx, dy) = normalised(wrist - owner.points[9, :2]), (hand.points[:, :2].mean(axis=0) - wrist) / span
     along = x * dx + y * dy
-    return hand is not owner and FOREARM_SPANS[0] < along < FOREARM_SPANS[1] and abs(x * dy - y * dx) < FOREARM_SPANS[2] + along / 4
+    return (
+        hand is not owner
+        and FOREARM_SPANS[0] < along < FOREARM_SPANS[1]
+        and abs(x * dy - y * dx) < FOREARM_SPANS[2] + along / 4
+    )
 
 
 def _covers(hand: Landmarks, crop: Crop) -> bool:

@@ -8,8 +8,10 @@ import numpy as np
 
 from posewire.geometry.rigid import look_at
 
-JOINT_NAMES = ("wrist", "thumb_cmc", "thumb_mcp", "thumb_ip", "thumb_tip") + tuple(
-    f"{finger}_{joint}" for finger in ("index", "middle", "ring", "little") for joint in ("mcp", "pip", "dip", "tip")
+JOINT_NAMES = (
+    "wrist",
+    *(f"thumb_{joint}" for joint in ("cmc", "mcp", "ip", "tip")),
+    *(f"{name}_{joint}" for name in ("index", "middle", "ring", "little") for joint in ("mcp", "pip", "dip", "tip")),
 )
 JOINTS = 21
 PARENTS = np.array([0] + [0 if joint % 4 == 1 else joint - 1 for joint in range(1, JOINTS)])

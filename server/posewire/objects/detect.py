@@ -194,7 +194,7 @@ def _screen(
     refined, merits = np.empty_like(poses), np.empty(len(poses))
     for index in range(len(poses)):
         pose = refine(model, poses[index], pixels, hands, appearance, schedule, FREE)
-        merits[index] = merit(check(model, pose, pixels, hands, appearance, checked, np.int64(schedule[-1, 3])))
+        merits[index] = merit(check(model, pose, pixels, hands, appearance, checked, int(schedule[-1, 3])))
         for i in range(4):
             for j in range(4):
                 refined[index, i, j] = pose[i, j]

@@ -64,7 +64,9 @@ class Search:
                 )
                 new = [detection for detections in each for detection in detections]
             placed = [(d.model, d.pose) for d in compete(new, self.tracked) if d.confidence < BEYOND_RIVALRY]
-            rivals = [r for r in self.rivals if any(1 / RIVAL_SIZE < r.diameter / m.diameter < RIVAL_SIZE for m, _ in placed)]
+            rivals = [
+                r for r in self.rivals if any(1 / RIVAL_SIZE < r.diameter / m.diameter < RIVAL_SIZE for m, _ in placed)
+            ]
             if rivals:
                 clouds = SceneClouds(self.view.pixels, proposals.labels, lambda points: on_surfaces(placed, points))
                 new += [d for model in rivals for d in self._detect(model, clouds, proposals, RECOVERY_REFERENCES)]

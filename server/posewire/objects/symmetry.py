@@ -25,7 +25,7 @@ from posewire.objects.proximity import Proximity, nearest_sample, surface_distan
 
 STARTS = 700
 DISTINCT_RAD = np.radians(7)
-# In diameters: the 75th percentile distance of a turn that depth could confuse, and the 99th percentile of a true symmetry.
+# In diameters: the 75th percentile distance of a turn that depth could confuse, and the 99th of a true symmetry.
 LOOKALIKE_DISTANCE, SYMMETRY_DISTANCE = 0.02, 0.016
 SYMMETRY_COLOR_LEVELS = 42  # the 97th percentile of colour difference
 SPIN_STEPS = 40

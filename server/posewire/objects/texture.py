@@ -23,7 +23,7 @@ MATCH = (0.5, 0.8)  # correlations that chance often reaches, and seldom does
 def _locate(
     model: Templates, index: int, pose: Array, pixels: Pixels, hands: Array
 ) -> tuple[Vector, Vector, Vector, Vector]:
-    """A patch's point, its pixel, and one tap along each of its axes in pixels. The pixel's third value is 0 if unseen."""
+    """A patch's point, its pixel, and one tap along each axis in pixels. The pixel's third value is 0 if unseen."""
     patches = model.patches
     point = move(pose, row(patches.points, index))
     u, v = project(pixels.pinhole, point)

@@ -60,7 +60,13 @@ def check(
     surface = _check_surface(model, view, pose, pixels, hands, count)
     outline = _check_outline(model, view, pose, pixels, hands, appearance, count // 3)
     texture = add_texture(np.zeros((6, 7)), model, view, pose, pixels, hands, patches)
-    about = model.intricacy[view], 1.0 * (model.colored and len(pixels.rgb) > 0), model.variety, model.diameter, len(pixels.depth) > 0
+    about = (
+        model.intricacy[view],
+        1.0 * (model.colored and len(pixels.rgb) > 0),
+        model.variety,
+        model.diameter,
+        len(pixels.depth) > 0,
+    )
     return Check(*(surface + outline + texture + about))
 
 
@@ -100,7 +106,8 @@ def _check_surface(
                     moments[k, channel] += area * term
     total = max(total, 1e-3)
     shares = outside / total, hidden / total, matched / total, pierced / total, buried / total
-    return shares + (closeness / matched, hue / tinted * _lightness_agreement(moments, tinted)) + _correlation(moments, tinted)
+    agreement = closeness / matched, hue / tinted * _lightness_agreement(moments, tinted)
+    return shares + agreement + _correlation(moments, tinted)
 
 
 @kernel
@@ -179,7 +186,7 @@ def _contradiction(c: Check) -> float:
 
 @kernel
 def _printed(c: Check) -> float:
-    """How far this view's texture must be found. Speckle and wear differ between a scan and the real thing; print does not."""
+    """How far this view's texture must be found. Speckle and wear differ from scan to real thing; print does not."""
     return c.variety**2 * _ramp(c.patches, 0.0, 3 * FEW_PATCHES)
 
 
@@ -198,21 +205,28 @@ def detection_confidence(c: Check) -> float:
     shape = 4 * (c.outline - 0.85) + 2 * (c.sharp - 0.72) - 5 * max(0.0, _contradiction(c) - 0.03)
     # Luck does less for an intricate or large shape, and more for one that is mostly hidden or wedged into a gap.
     traced = _ramp(min(c.sharp, c.familiar), 0.35, 0.62) * _ramp(c.outline_seen, 0.55, 0.9)
-    shape += 3 * c.intricacy * traced * (1 + _ramp(c.diameter, 0.15, 0.3)) - 2 * max(0.0, 0.5 - c.matched) - 2.5 * c.outside
+    shape += (
+        3 * c.intricacy * traced * (1 + _ramp(c.diameter, 0.15, 0.3)) - 2 * max(0.0, 0.5 - c.matched) - 2.5 * c.outside
+    )
     shape -= 3 * max(0.0, 0.55 - c.outline_seen) + 3 * max(0.0, 0.85 - c.outline_seen - c.hidden - c.outside)
     printed = _printed(c)
     look = printed * (9 * min(c.texture - 0.2, 0.25) + 0.5 * c.pattern)
     look += (4 - printed) * min(c.hue - 0.85 + 0.1 * printed, 0.03)
     look -= 0.6 * max(0.0, c.whole_variety**2 - printed)  # a plain side of a printed object could be anything's
     if not c.with_depth:  # colour alone, whose outline must then be all the clearer
-        shape = 5 * (c.sharp - 0.75) + 3 * (c.familiar - 0.75) + 2 * c.intricacy * traced - 3 * max(0.0, 0.8 - c.outline_seen)
+        shape = (
+            5 * (c.sharp - 0.75)
+            + 3 * (c.familiar - 0.75)
+            + 2 * c.intricacy * traced
+            - 3 * max(0.0, 0.8 - c.outline_seen)
+        )
         return 1 / (1 + math.exp(-4 * (shape + c.colored * look)))
     return _ramp(c.matched, 0.1, 0.3) / (1 + math.exp(-4 * (shape + c.colored * look)))
 
 
 @kernel
 def tracking_confidence(c: Check) -> float:
-    """For a pose that was followed from the last frame: it stands until the frame contradicts it or stops showing it."""
+    """For a pose followed from the last frame: it stands until the frame contradicts it or stops showing it."""
     in_sight = 1 - c.outside - c.hidden
     edges = max(c.outline, c.familiar) * _ramp(c.outline_seen, 0.05, 0.25)
     by_depth = _ramp(c.matched, 0.05, 0.2) * _ramp(max(edges, 3 * c.texture * _printed(c)), 0.25, 0.55)

@@ -54,7 +54,8 @@ def add_token(folder: Path, name: str, scopes: Sequence[Scope], feeds: Sequence[
             f"the token name {name!r} is taken, or is not made of letters, digits, - and _; choose another"
         )
     token = secrets.token_urlsafe(32)
-    entry = f'[{json.dumps(name)}]\nsha256 = "{token_digest(token)}"\nscopes = {json.dumps(scopes)}\nfeeds = {json.dumps(feeds)}\n'
+    fields = {"sha256": token_digest(token), "scopes": scopes, "feeds": feeds}
+    entry = f"[{json.dumps(name)}]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in fields.items())
     write_atomically(path, token.encode())
     write_atomically(table, (table.read_bytes() + b"\n" if table.exists() else b"") + entry.encode())
     return path

@@ -112,7 +112,8 @@ class Publication:
             raise InputError(
                 f"{name}.capture.time_ns is {time_ns} after {self._latest_ns}; it must grow with every frame"
             )
-        self._latest_ns, skipped_video = time_ns, []
+        self._latest_ns = time_ns
+        skipped_video: list[frame_pb2.ColorImage] = []
         while any(self._lossless or len(units) >= MAX_SKIPPED_VIDEO for _, _, units in self._waiting[:]):
             self._taken.clear()
             await self._taken.wait()

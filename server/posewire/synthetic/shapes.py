@@ -1,5 +1,7 @@
 """Procedural meshes and paint."""
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -26,7 +28,7 @@ def lathe(profile: ArrayLike, sides: int = 32, cells: int = 6) -> Mesh:
     """The surface swept about z by a path of (radius, z), with a crease at each of its corners."""
     path, angles = np.asarray(profile, float), np.linspace(0, 2 * np.pi, sides, endpoint=False)
     bands = []
-    for start, end in zip(path, path[1:]):
+    for start, end in pairwise(path):
         radius, z = np.linspace(start, end, cells + 1).T[..., None]
         vertices = np.stack([radius * np.cos(angles), radius * np.sin(angles), z + 0 * angles], axis=-1)
         bands.append(Mesh(vertices.reshape(-1, 3), grid_faces(cells + 1, sides, closed=True)))

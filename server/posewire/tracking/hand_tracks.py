@@ -81,7 +81,9 @@ class HandTracks:
             partial(_claimed, others, on_objects),
             others,
         )
-        if estimate is None or not _plausible(estimate, anchored, elapsed_s, len(others) > 0 and view.depth_shows_hands):
+        if estimate is None or not _plausible(
+            estimate, anchored, elapsed_s, len(others) > 0 and view.depth_shows_hands
+        ):
             return False
         track.accept(moment, landmarks, estimate)
         if track.size.known:

@@ -104,8 +104,9 @@ class Tracker:
             # The world's frame has jumped. The camera has hardly moved in one frame, so tracks keep their place in it.
             new_from_old = moment.frame_from_camera @ invert(previous.frame_from_camera)
             self._objects.cancel_search()
-            for track in [*self._hands.tracks, *self._objects.tracks]:
-                track.rebase(new_from_old)
+            for tracks in (self._hands.tracks, self._objects.tracks):
+                for track in tracks:
+                    track.rebase(new_from_old)
 
     def _notices(self, frame: Frame) -> list[str]:
         self._had_depth |= frame.depth is not None
