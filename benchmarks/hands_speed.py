@@ -51,6 +51,7 @@ def main(mediapipe_python: str, inputs: list[str], color: bool = True) -> None:
                         [1000 * (time.process_time() - started), sum(hand.state is State.TRACKED for hand in hands)]
                     )
         (peer_ms, peer_count), (ms, count) = np.transpose(theirs), np.transpose(ours)
+        peer_count = peer_count.clip(0, 2)  # it sometimes reports a hand twice
         entries = [
             i for i in range(len(count)) if peer_count[i : i + ENTRY_FRAMES].min() > (peer_count[i - 1] if i else 0)
         ]

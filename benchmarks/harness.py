@@ -54,13 +54,14 @@ def local_server(*options: str) -> Iterator[Target]:
         ) as server:
             log = server.stderr or iter(())
             ready = json.loads(next(line for line in log if '"Ready"' in line))
-            threading.Thread(
-                target=lambda: sys.stderr.writelines(line for line in log if '"info"' not in line), daemon=True
-            ).start()
+            warnings = (line for line in log if '"info"' not in line)
+            echo = threading.Thread(target=sys.stderr.writelines, args=(warnings,))
+            echo.start()
             try:
                 yield Target(ready["grpc"], ready["http"], psutil.Process(server.pid), time.monotonic() - started)
             finally:
                 server.terminate()
+                echo.join()
 
 
 def desk_frames(headset: str | None = None) -> list[Frame]:

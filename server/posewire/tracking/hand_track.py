@@ -7,6 +7,7 @@ import numpy as np
 
 from posewire.compiled import Array
 from posewire.geometry.camera import Camera
+from posewire.geometry.mesh import normalised
 from posewire.geometry.rigid import rigid, transform
 from posewire.hands import gestures
 from posewire.hands.estimate import HandEstimate
@@ -22,6 +23,7 @@ from posewire.tracking.poses import HandPose, State
 
 SURE_PRESENCE = 0.93
 CORRECTION_S = 1.5
+MAX_RANGE_RATE = 1.0  # m/s; without depth, a faster change of range is more often the fit than the hand
 MAX_SIDE_VOTES = 40.0  # in log odds
 # What a fit wanders by when the hand is still. Range is far less sure without depth.
 POSITION_NOISE_M, RANGE_NOISE_M, ROTATION_NOISE_RAD, ANGLE_NOISE_RAD = 0.002, 0.006, 0.04, 0.06
@@ -90,6 +92,10 @@ class HandTrack:
             # A doubtful fit must not set the hand flying: the next crop would follow it.
             contradicted = moment.view.depth_shows_hands and not estimate.with_depth
             self._filter.velocity *= 0.0 if contradicted else min(1.0, landmarks.presence / SURE_PRESENCE) ** 6
+            if not estimate.with_depth:
+                ray = normalised(pose[:3, 3] - moment.frame_from_camera[:3, 3])
+                receding = float(self._filter.velocity[:3] @ ray)
+                self._filter.velocity[:3] -= ray * (receding - min(max(receding, -MAX_RANGE_RATE), MAX_RANGE_RATE))
         self._place(self._filter.pose, self._filter.values, replace(fitted, shape=self.size.shape))
         self.landmarks, self.estimate, self._drawn_at = landmarks, estimate, self._pixels(moment)
         self._camera = moment.view.camera

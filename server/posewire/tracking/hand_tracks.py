@@ -8,6 +8,7 @@ import numpy as np
 
 from posewire.compiled import Array, kernel
 from posewire.geometry.capsules import nearest_capsule
+from posewire.geometry.rigid import transform
 from posewire.geometry.vectors import row
 from posewire.hands.estimate import HandEstimate, estimate_hand
 from posewire.hands.kinematics import Articulation
@@ -23,9 +24,11 @@ from posewire.tracking.poses import HandPose, LossReason
 MAX_JUMP = 2.5
 OTHER_SIDE_PENALTY = 1.5
 FIT_SLACK_M, MAX_ACCELERATION = 0.05, 50.0  # a longer jump means that depth was read off something else
+MAX_RANGE_RATIO = 1.5
 SAME_PLACE_M = 0.08
 MOSTLY_HIDDEN = 0.6
 RETURN_S = 10.0  # a hand of the same side that appears within this time takes its old id
+FOREARM_AXIS_M, FOREARM_RADIUS_M = np.array([(0, 0, 0.04), (0, 0, 0.26)]), 0.04
 NO_CAPSULES = np.zeros((0, 7))
 
 OnObjects = Callable[[Array], Array]  # camera points -> which of them lie on a tracked object
@@ -64,6 +67,12 @@ class HandTracks:
         hands = [track.in_camera(moment) for track in self.alive if track is not without]
         return np.concatenate([NO_CAPSULES, *(hand.capsules for hand in hands if hand)])
 
+    def forearms(self, moment: Moment) -> Array:
+        """Capsules where the arms would be with straight wrists, in the camera's frame."""
+        poses = [hand.frame_from_hand for track in self.alive if (hand := track.in_camera(moment))]
+        arms = [[*transform(pose, FOREARM_AXIS_M).ravel(), FOREARM_RADIUS_M] for pose in poses]
+        return np.reshape(arms, (-1, 7))
+
     def _fit(self, moment: Moment, track: HandTrack, landmarks: Landmarks, on_objects: OnObjects) -> bool:
         view, others = moment.view, self.capsules(moment, without=track)
         track.vote(landmarks)
@@ -84,6 +93,8 @@ class HandTracks:
         if estimate is None or not _plausible(
             estimate, anchored, elapsed_s, len(others) > 0 and view.depth_shows_hands
         ):
+            return False
+        if predicted is not None and not estimate.with_depth and _changes_size(predicted, estimate.articulation):
             return False
         track.accept(moment, landmarks, estimate)
         if track.size.known:
@@ -118,6 +129,12 @@ def _plausible(estimate: HandEstimate, predicted: Articulation | None, elapsed_s
         return not (beside_another and estimate.hidden.mean() > MOSTLY_HIDDEN)
     jump_m = 0.0 if predicted is None else math.dist(predicted.joints[9], estimate.articulation.joints[9])
     return jump_m < FIT_SLACK_M + MAX_ACCELERATION * elapsed_s**2 / 2
+
+
+def _changes_size(before: Articulation, after: Articulation) -> bool:
+    """In colour, range comes from apparent size, and a crop that has slid onto part of the hand misreads both."""
+    near, far = sorted(math.hypot(*hand.joints[9]) for hand in (before, after))
+    return far > MAX_RANGE_RATIO * near
 
 
 def _match(

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+
 from posewire.errors import InputError
 from posewire.frames.frame import Frame
 from posewire.frames.view import View
@@ -76,7 +78,8 @@ class Tracker:
         self._interactions.carry()
         objects.follow(moment, capsules)
         clock.append(time.perf_counter())
-        objects.search(moment, capsules)
+        # An arm is smooth and of one colour, and so can pass for a plain object.
+        objects.search(moment, np.concatenate([capsules, hands.forearms(moment)]) if self.objects else capsules)
         clock.append(time.perf_counter())
         events = self._interactions.update(hands.alive, objects.alive, moment.time_ns)
         hand_poses, object_poses = hands.report(moment.time_ns), objects.report()
