@@ -1,4 +1,4 @@
-// Drives the C# core for test_unity.py and benchmarks/latency.py. Each mode prints JSON lines.
+// Drives the C# core for test_unity.py and benchmarks/csharp_latency.py. Each mode prints JSON lines.
 using System.Numerics;
 using System.Security.Cryptography.X509Certificates;
 using System.Text.Json;
