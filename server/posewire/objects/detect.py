@@ -18,12 +18,9 @@ from posewire.objects.refine import CAREFUL, FREE, ROUGH, SETTLE, refine
 from posewire.objects.templates import Surface, Templates, nearest_view
 from posewire.objects.verify import Check, check, detection_confidence, merit
 
-REFERENCES = 200
 MAX_PARTNERS = 160
 MAX_CLOUD_POINTS = 8000
 FLAT_SHARE = 0.08
-FINALISTS = 16
-LOOKALIKE_PLACES = 4  # how many of them also get their look-alike turns tried
 CHECKED_POINTS, CHECKED_PATCHES = 400, 48
 SAME_PLACE, SAME_TURN_RAD = 0.12, 0.35  # in diameters, and radians
 PLATEAU_RAD, PLATEAU_MERIT = 0.5, 0.08
@@ -31,6 +28,16 @@ JOSTLES, JOSTLE_DIAMETERS, JOSTLE_RAD = 8, 0.02, 0.07
 CLOSE_CALL_MERIT = 0.4
 HOPELESS = 0.01
 UNKNOWN = blank_appearance()
+
+
+@dataclass(frozen=True)
+class Effort:
+    references: int  # scene points that vote
+    finalists: int  # poses that are polished
+    places: int  # how many of those also get their look-alike turns tried
+
+
+WHOLE_FRAME, ONE_PLACE = Effort(200, 16, 4), Effort(40, 6, 1)
 
 
 @dataclass(frozen=True)
@@ -57,21 +64,23 @@ def detect(
     seed: int = 0,
     names: Mapping[int, str] | None = None,
     appearance: Array = UNKNOWN,
-    references: int = REFERENCES,
+    effort: Effort = WHOLE_FRAME,
 ) -> list[Detection]:
     """Candidates, best first and not yet judged. `appearance` is what an earlier track of the object learned."""
     if not len(clouds.points):
         return []
     cloud, rng = clouds.at(model.pairs.spacing * 0.8), np.random.default_rng(seed)
-    poses = _hypotheses(model, cloud, len(pixels.rgb) > 0, rng, names or {}, appearance, references)
+    poses = _hypotheses(model, cloud, len(pixels.rgb) > 0, rng, names or {}, appearance, effort.references)
     poses, merits = _screen(model.templates, poses, pixels, hands, UNKNOWN, ROUGH[:1], 40)
     poses, merits = _screen(
         model.templates, poses[merits >= np.median(np.append(merits, 0))], pixels, hands, UNKNOWN, ROUGH[1:], 100
     )
-    finalists = (polish(model, pose, pixels, hands) for pose in _distinct(poses, merits, model.diameter, FINALISTS))
+    finalists = (
+        polish(model, pose, pixels, hands) for pose in _distinct(poses, merits, model.diameter, effort.finalists)
+    )
     ranked, tried = _ranked(finalists), list[Array]()
     for index, found in enumerate(ranked):
-        if len(tried) < LOOKALIKE_PLACES and all(
+        if len(tried) < effort.places and all(
             _distance(found.pose, other) > SAME_PLACE * model.diameter for other in tried
         ):
             tried.append(found.pose)

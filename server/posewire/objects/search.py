@@ -10,7 +10,7 @@ from posewire.compiled import Array
 from posewire.frames.view import View
 from posewire.geometry.rigid import invert, transform
 from posewire.objects.cloud import SceneClouds
-from posewire.objects.detect import REFERENCES, UNKNOWN, Detection, best_lookalike, detect, polish
+from posewire.objects.detect import ONE_PLACE, UNKNOWN, WHOLE_FRAME, Detection, Effort, best_lookalike, detect, polish
 from posewire.objects.model import ObjectModel
 from posewire.objects.proposals import EVERYTHING, Proposals, Proposer
 from posewire.objects.proximity import near_capsules, nearest_samples, surface_distances
@@ -23,7 +23,6 @@ RIVAL_SIZE = 1.4  # the ratio of diameters within which one object can pass for 
 ACCEPT_COPY = 0.75
 MAX_SHARED = 0.3  # of one object's visible surface, with another's
 CORRECTION_MERIT = 0.6  # how much better a look-alike turn must be to replace a tracked pose
-RECOVERY_REFERENCES = 40
 RECOVERY_REACH = 1.5  # in diameters, from the last pose
 
 Placed = tuple[ObjectModel, Array]  # with its camera_from_centred
@@ -60,7 +59,7 @@ class Search:
             clouds = SceneClouds(self.view.pixels, proposals.labels, self._unclaimed)
             with ThreadPoolExecutor(self.threads) as pool:
                 each = (pool.map if self.threads > 1 else map)(
-                    lambda m: self._detect(m, clouds, proposals, REFERENCES), remaining
+                    lambda m: self._detect(m, clouds, proposals, WHOLE_FRAME), remaining
                 )
                 new = [detection for detections in each for detection in detections]
             placed = [(d.model, d.pose) for d in compete(new, self.tracked) if d.confidence < BEYOND_RIVALRY]
@@ -69,17 +68,13 @@ class Search:
             ]
             if rivals:
                 clouds = SceneClouds(self.view.pixels, proposals.labels, lambda points: on_surfaces(placed, points))
-                new += [d for model in rivals for d in self._detect(model, clouds, proposals, RECOVERY_REFERENCES)]
+                new += [d for model in rivals for d in self._detect(model, clouds, proposals, ONE_PLACE)]
             found += new
         return self._corrections() + compete(found, self.tracked)
 
-    def _detect(
-        self, model: ObjectModel, clouds: SceneClouds, proposals: Proposals, references: int
-    ) -> list[Detection]:
+    def _detect(self, model: ObjectModel, clouds: SceneClouds, proposals: Proposals, effort: Effort) -> list[Detection]:
         appearance = self.memories[model].appearance if model in self.memories else UNKNOWN
-        candidates = detect(
-            model, clouds, self.view.pixels, self.hands, self.seed, proposals.names, appearance, references
-        )
+        candidates = detect(model, clouds, self.view.pixels, self.hands, self.seed, proposals.names, appearance, effort)
         return [found for found in candidates if found.confidence >= ACCEPT]
 
     def _recover(self, model: ObjectModel, memory: Memory) -> list[Detection]:
@@ -89,7 +84,7 @@ class Search:
             return near
 
         clouds = SceneClouds(self.view.pixels, EVERYTHING.labels, nearby)
-        return self._detect(model, clouds, EVERYTHING, RECOVERY_REFERENCES)
+        return self._detect(model, clouds, EVERYTHING, ONE_PLACE)
 
     def _unclaimed(self, points: Array) -> Array:
         return ~on_surfaces(self.tracked, points) & ~near_capsules(self.hands, points, CLAIM_M)
