@@ -48,6 +48,13 @@ def test_three_objects_are_found_and_followed_beside_a_hand(runtime, model):
         assert all(error_mm(found, shot, names.index(found.name)) < 4 and found.id <= 4 for found in objects)
 
 
+def test_no_object_is_found_on_a_forearm(runtime, model):
+    tracker = Tracker([model("bracket")], TrackerSettings(stills=True), runtime)
+    for shot in shoot(lambda t: Staging(desk.stage(2 + 5 * t).hands), 12, room=desk.room()):
+        poses = tracker.update(shot.frame)
+        assert poses.hands and not poses.objects
+
+
 def test_offline_results_repeat_whatever_the_threads(runtime, model, shots):
     models = [model(name) for name in desk.things()]
     runs = [Tracker(models, TrackerSettings(search_threads=n), runtime) for n in (1, 2)]

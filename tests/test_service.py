@@ -28,7 +28,7 @@ Code = grpc.StatusCode
 
 @contextlib.contextmanager
 def refused(code, text=""):
-    with pytest.raises(ServerError, match=text) as caught:
+    with pytest.raises(ServerError, match=text or None) as caught:
         yield
     assert caught.value.code == code
 

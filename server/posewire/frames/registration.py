@@ -16,7 +16,8 @@ SAME_SURFACE = 0.02  # readings closer together than this share of their range a
 def in_metres(depth: DepthImage) -> Array:
     """z in metres as float32, with 0 for no reading."""
     metres = depth.pixels.astype(np.float32, order="C")
-    metres *= np.float32(depth.metres_per_unit)
+    with np.errstate(over="ignore", invalid="ignore"):  # floats that are no readings are cleared next
+        metres *= np.float32(depth.metres_per_unit)
     if depth.pixels.dtype != np.uint16:
         metres[~((metres > 0) & (metres < MAX_RANGE_M))] = 0
     if depth.radial:

@@ -8,7 +8,7 @@ import numpy as np
 from posewire.compiled import Array
 from posewire.geometry.camera import Camera
 from posewire.geometry.mesh import normalised
-from posewire.geometry.rigid import rigid, transform
+from posewire.geometry.rigid import angle_between, rigid, transform
 from posewire.hands import gestures
 from posewire.hands.estimate import HandEstimate
 from posewire.hands.flow import Keyframe
@@ -20,6 +20,7 @@ from posewire.hands.skeleton import ANGLES, HINGE_JOINTS, JOINTS, LOWER_RAD, UPP
 from posewire.tracking.filters import MotionFilter
 from posewire.tracking.lifecycle import Lifecycle, Moment
 from posewire.tracking.poses import HandPose, State
+from posewire.tracking.range_memory import RangeMemory
 
 SURE_PRESENCE = 0.93
 CORRECTION_S = 1.5
@@ -27,6 +28,7 @@ MAX_RANGE_RATE = 1.0  # m/s; without depth, a faster change of range is more oft
 MAX_SIDE_VOTES = 40.0  # in log odds
 # What a fit wanders by when the hand is still. Range is far less sure without depth.
 POSITION_NOISE_M, RANGE_NOISE_M, ROTATION_NOISE_RAD, ANGLE_NOISE_RAD = 0.002, 0.006, 0.04, 0.06
+FAST_TURN_RAD_PER_S = 2.0  # of the camera, at which the changing view doubles that
 # Position is filtered at the middle of the hand, where its error does not depend on the error in rotation.
 HAND_FROM_MIDDLE, MIDDLE_FROM_HAND = rigid((0, -0.01, -0.08)), rigid((0, 0.01, 0.08))
 _GROUPS = np.append(np.zeros(6, int), (HINGE_JOINTS + 3) // 4)
@@ -45,6 +47,8 @@ class HandTrack:
         self._correction: Array | None = None
         self._corrected_ns = 0
         self._camera: Camera | None = None
+        self._seen_from = np.eye(4)
+        self._range, self._had_depth = RangeMemory(), False
         self._pinch, self._grab = gestures.Switch(), gestures.Switch()
 
     @property
@@ -68,7 +72,9 @@ class HandTrack:
         """The last sighting, moved as the hand and the camera have moved since."""
         assert self.hand is not None
         range_m = math.dist(self.hand.joints.mean(axis=0), moment.frame_from_camera[:3, 3])
-        keyframe = self.keyframe if self._camera == moment.view.camera else None
+        # A rare depth image deserves a fresh look, with no correction carried over from the last one.
+        rare_depth = moment.view.depth_shows_hands and not self._had_depth
+        keyframe = self.keyframe if self._camera == moment.view.camera and not rare_depth else None
         shifted = self.landmarks.shifted(self._pixels(moment) - self._drawn_at)
         return Expected(shifted, range_m, self.chirality, keyframe)
 
@@ -82,10 +88,15 @@ class HandTrack:
     def accept(self, moment: Moment, landmarks: Landmarks, estimate: HandEstimate) -> None:
         fitted = estimate.articulation
         pose = moment.frame_from_camera @ fitted.frame_from_hand @ HAND_FROM_MIDDLE
+        if estimate.with_depth:
+            self._range.measured(moment, pose[:3, 3])
+        else:
+            pose[:3, 3] += self._range.correction(moment, pose[:3, 3])[0]
         if self._filter is None or self.hand is None or not self.life.alive or self.hand.chirality != fitted.chirality:
             self._filter = MotionFilter(moment.time_ns, pose, fitted.angles, _GROUPS)
         else:
-            noise = _NOISE.copy()
+            turn = angle_between(self._seen_from, moment.frame_from_camera) / self.life.unseen_s(moment.time_ns)
+            noise = _NOISE * (1 + min(1.0, turn / FAST_TURN_RAD_PER_S))
             if not estimate.with_depth:
                 noise[:3] += RANGE_NOISE_M * np.abs(moment.frame_from_camera[:3, 2])
             self._filter.update(moment.time_ns, pose, fitted.angles, noise)
@@ -98,7 +109,8 @@ class HandTrack:
                 self._filter.velocity[:3] -= ray * (receding - min(max(receding, -MAX_RANGE_RATE), MAX_RANGE_RATE))
         self._place(self._filter.pose, self._filter.values, replace(fitted, shape=self.size.shape))
         self.landmarks, self.estimate, self._drawn_at = landmarks, estimate, self._pixels(moment)
-        self._camera = moment.view.camera
+        self._seen_from = moment.frame_from_camera
+        self._camera, self._had_depth = moment.view.camera, moment.view.depth_shows_hands
         if estimate.with_depth:
             self._correction, self._corrected_ns = None if landmarks.by_depth else estimate.correction, moment.time_ns
         if not landmarks.carried:
@@ -108,7 +120,7 @@ class HandTrack:
     def rebase(self, new_from_old: Array) -> None:
         if self._filter is not None and self.hand is not None:
             self._filter.rebase(new_from_old)
-            self.hand = self.hand.moved(new_from_old)
+            self.hand, self._range = self.hand.moved(new_from_old), RangeMemory()
 
     def report(self, time_ns: int) -> HandPose | None:
         status = self.life.report()

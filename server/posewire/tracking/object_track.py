@@ -6,7 +6,7 @@ import numpy as np
 
 from posewire.compiled import Array
 from posewire.frames.view import DEPTH_FRESH_S, Pixels
-from posewire.geometry.rigid import nudge, step_between
+from posewire.geometry.rigid import nudge, step_between, transform
 from posewire.geometry.vectors import Vector
 from posewire.objects.detect import Detection, jostle, polish
 from posewire.objects.evidence import learn_appearance
@@ -19,10 +19,12 @@ from posewire.objects.verify import ACCEPT, Check, check, detection_confidence, 
 from posewire.tracking.filters import MotionFilter
 from posewire.tracking.lifecycle import PREDICTION_S, Lifecycle, Moment
 from posewire.tracking.poses import LossReason, ObjectPose, State
+from posewire.tracking.range_memory import RangeMemory
 
 CHECKED_POINTS, CHECKED_PATCHES = 150, 12
 PERSISTENCE = 0.7  # of a turn that the frame cannot confirm, so that one dies out
 SURE = 0.85
+MEASURED_SHARE = 0.05  # of the surface, which must match depth readings for its range to count as measured
 MAX_STRAY = 0.2  # in diameters
 APPEARANCE_TIME_S = 0.25
 POSITION_NOISE_M = 0.0004  # what a refined pose wanders by at rest; rotation does the same at the object's rim
@@ -40,6 +42,7 @@ class ObjectTrack:
         self.carried_to: Array | None = None  # where the hand that holds it puts it
         self._noise = POSITION_NOISE_M * np.repeat([1, 2.5 / self.model.diameter], 3)
         self._tried_ns, self._usual_familiarity = moment.time_ns, found.check.familiar
+        self._remember_range(moment)
         life.seen(moment.time_ns, found.confidence)
 
     def placed(self, moment: Moment) -> tuple[ObjectModel, Array]:
@@ -84,9 +87,15 @@ class ObjectTrack:
                 self._miss(moment, predicted, expected)
                 return
         rate = 1 - math.exp(-self.life.unseen_s(moment.time_ns) / APPEARANCE_TIME_S)
-        trust = (
-            min(1.0, max(0.1, result.familiar / max(self._usual_familiarity, 0.1))) ** 2
-        )  # a slipped outline teaches wrongly
+        # A slipped outline teaches wrongly.
+        trust = min(1.0, max(0.1, result.familiar / max(self._usual_familiarity, 0.1))) ** 2
+        position = transform(moment.frame_from_camera, pose[:3, 3])
+        if result.matched > MEASURED_SHARE:
+            self._range.measured(moment, position)
+        else:
+            shift, held = self._range.correction(moment, position)
+            pose[:3, 3] += moment.camera_from_frame[:3, :3] @ shift
+            trust *= 1 - held  # what depth taught is better, since it could tell occluders apart
         self._usual_familiarity += rate / 2 * (result.familiar - self._usual_familiarity)
         view = nearest_view(self.model.templates.directions, pose)
         learn_appearance(self.appearance, self.model.templates, view, pose, pixels, hands, rate * confidence * trust)
@@ -123,11 +132,12 @@ class ObjectTrack:
             found.appearance,
         )
         self.filter.restart(moment.time_ns, self.pose, _NOTHING)
+        self._remember_range(moment)
         self.life.seen(moment.time_ns, found.confidence)
 
     def rebase(self, new_from_old: Array) -> None:
         self.filter.rebase(new_from_old)
-        self.pose = new_from_old @ self.pose
+        self.pose, self._range = new_from_old @ self.pose, RangeMemory()
 
     def report(self) -> ObjectPose | None:
         if (status := self.life.report()) is None:
@@ -135,6 +145,11 @@ class ObjectTrack:
         pose, rates = self.pose @ self.model.centred_from_mesh, self.filter.velocity
         velocity = self.filter.velocity_at(pose[:3, 3] - self.pose[:3, 3])
         return ObjectPose(*status, self.model.name, pose, velocity, rates[3:].copy(), self.held_by)
+
+    def _remember_range(self, moment: Moment) -> None:
+        self._range = RangeMemory()
+        if moment.view.frame.depth is not None:
+            self._range.measured(moment, self.pose[:3, 3])
 
     def _pixels(self, moment: Moment) -> Pixels:
         """Old depth still holds for a still object, if the camera's motion since is known."""
