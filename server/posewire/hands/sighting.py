@@ -19,6 +19,7 @@ KEEP_PRESENCE, KEEP_PRESENCE_IN_DEPTH = 0.5, 0.85
 START_PRESENCE, START_PRESENCE_IN_DEPTH = 0.75, 0.97
 SAME_HAND = 0.25  # the separation of two sightings, in hand spans
 SHARP_DEPTH_M = (0.5, 0.7)  # depth cameras show fingers up to the first range, and only a mitten past the second
+USEFUL_SHARE, DEPTH_REST_S = 0.3, 0.25  # where the depth network adds less than this, it rests for a while
 COLOR_RETRY_S = 0.25  # for a hand that is being followed in depth
 # Between searches in depth, without colour and beside it; each with no hand in sight and with one.
 DEPTH_SEARCH_S = ((0.0, 0.12), (0.2, 0.6))
@@ -42,6 +43,7 @@ class Sighter:
         self._depth, self._depth_detector = DepthJointNetwork(runtime), DepthHandDetector(runtime)
         self._max_hands = max_hands
         self._color_tried_s = self._depth_searched_s = -math.inf
+        self._depth_rests_until_s = {1.0: -math.inf, -1.0: -math.inf}  # by chirality
 
     def sight(self, view: View, expected: Sequence[Expected]) -> list[Landmarks]:
         now, sightings = view.frame.main.time_ns * 1e-9, list[Landmarks]()
@@ -75,11 +77,20 @@ class Sighter:
             crop = hand.landmarks.next_crop()
             found = (hand.keyframe and hand.keyframe.carry(view, crop)) or self._look(view, crop)
         if found and not found.carried and view.depth_shows_hands and hand.range_m < SHARP_DEPTH_M[1]:
-            found = _fused(found, self._depth.look(view, depth_crop(found, hand.range_m, hand.chirality)))
+            found = self._sharpen(view, found, hand)
         if found is None and view.depth_shows_hands:
             found = self._depth.look(view, depth_crop(hand.landmarks, hand.range_m, hand.chirality))
             return found if found.presence >= KEEP_PRESENCE_IN_DEPTH else None
         return found
+
+    def _sharpen(self, view: View, found: Landmarks, hand: Expected) -> Landmarks:
+        now = view.frame.main.time_ns * 1e-9
+        if now < self._depth_rests_until_s[hand.chirality]:
+            return found
+        fused = _fused(found, self._depth.look(view, depth_crop(found, hand.range_m, hand.chirality)))
+        if fused.depth_share < USEFUL_SHARE:
+            self._depth_rests_until_s[hand.chirality] = now + DEPTH_REST_S
+        return fused
 
     def _look(self, view: View, crop: Crop) -> Landmarks | None:
         width, height, margin = view.camera.width, view.camera.height, crop.side / 4
