@@ -38,8 +38,12 @@ async def run_server(config: Config, extra_routes: Sequence[web.RouteDef] = ()) 
     grpc_door, http_door = GrpcDoor(service), HttpDoor(service, extra_routes)
     async with contextlib.AsyncExitStack() as stack:
         stack.callback(service.library.close)
-        for worker in service.workers:
-            stack.callback(worker.close)
+
+        @stack.callback
+        def close_workers() -> None:
+            for worker in service.workers:  # which are started below
+                worker.close()
+
         http_port = await http_door.start()
         stack.push_async_callback(http_door.stop)
         port = await grpc_door.start()
