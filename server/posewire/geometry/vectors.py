@@ -104,3 +104,9 @@ def pixel_gradient(pinhole: Pinhole, point: Vector, du: float, dv: float) -> Vec
     """The derivative of du·u + dv·v with respect to the projected point."""
     x, y = du * pinhole[0] / point[2], dv * pinhole[1] / point[2]
     return x, y, -(x * point[0] + y * point[1]) / point[2]
+
+
+@kernel
+def ramp(value: float, low: float, high: float) -> float:
+    """0 at `low` and 1 at `high`, whichever is larger, and level beyond them."""
+    return clamp((value - low) / (high - low), 0.0, 1.0)

@@ -23,7 +23,6 @@ RELATIVE_DEPTH_SIGMA = 0.2
 DEPTH_NETWORK_SIGMA = 0.05
 OUTSIDE_IMAGE = 1.5  # times the error, for a joint that the network can only guess
 CLOUD_SIGMA_M = 0.005  # far above the sensor's noise, because neighbouring readings err together
-PRIOR_STRENGTH = 1.0
 # How far a hand strays from its prediction in a second: metres, radians, and radians of a hinge.
 WANDER_PER_S = (3.0, 6.0, 8.0)
 RESTART_COST = 90.0
@@ -143,10 +142,10 @@ def _as_landmarks(pinhole: Pinhole, joints: Array) -> Array:
 def _expectation(predicted: Articulation | None, shape: Array, shape_weights: Array, elapsed_s: float) -> Expectation:
     mean, information = pose_prior()
     if predicted is None:
-        return Expectation(mean, PRIOR_STRENGTH * information, np.eye(4), mean, (0.0, 0.0, 0.0), shape, shape_weights)
+        return Expectation(mean, information, np.eye(4), mean, (0.0, 0.0, 0.0), shape, shape_weights)
     position, rotation, hinge = ((rate * max(elapsed_s, 0.02)) ** -2 for rate in WANDER_PER_S)
     memory = predicted.frame_from_hand, predicted.angles, (position, rotation, hinge)
-    return Expectation(mean, PRIOR_STRENGTH * information, *memory, shape, shape_weights)
+    return Expectation(mean, information, *memory, shape, shape_weights)
 
 
 def _fit(start: Articulation, evidence: Evidence, expected: Expectation, steps: int) -> tuple[Articulation, float]:

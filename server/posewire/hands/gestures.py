@@ -4,6 +4,7 @@ import math
 
 from posewire.compiled import Array
 from posewire.geometry.mesh import normalised
+from posewire.geometry.vectors import ramp
 from posewire.hands.kinematics import Articulation
 from posewire.hands.skeleton import HINGE_AXES, HINGE_JOINTS
 
@@ -15,18 +16,14 @@ DEBOUNCE_S = 0.03
 _FINGER_BENDS = ((HINGE_AXES == 0) & (HINGE_JOINTS >= 5)) / 4
 
 
-def _ramp(value: float, ends: tuple[float, float]) -> float:
-    return min(1.0, max(0.0, (value - ends[0]) / (ends[1] - ends[0])))
-
-
 def grab_strength(hand: Articulation) -> float:
-    return _ramp(float(hand.angles @ _FINGER_BENDS), GRAB_CURL_RAD)
+    return ramp(float(hand.angles @ _FINGER_BENDS), *GRAB_CURL_RAD)
 
 
 def pinch_strength(hand: Articulation) -> float:
     """The thumb also lies near the index tip in a fist, where that finger is rolled right up; that is no pinch."""
     index_reach = math.dist(hand.joints[8], hand.joints[0]) / hand.scale
-    return _ramp(math.dist(hand.joints[4], hand.joints[8]) / hand.scale, PINCH_GAP_M) * _ramp(index_reach, (0.08, 0.1))
+    return ramp(math.dist(hand.joints[4], hand.joints[8]) / hand.scale, *PINCH_GAP_M) * ramp(index_reach, 0.08, 0.1)
 
 
 def pointing_ray(hand: Articulation) -> tuple[Array, Array]:

@@ -37,12 +37,12 @@ class Cloud:
 class SceneClouds:
     """The readings inside proposals that `wanted` keeps, thinned to whatever spacing each object needs."""
 
-    def __init__(self, pixels: Pixels, labels: Array, wanted: Callable[[Array], Array]) -> None:
+    def __init__(self, pixels: Pixels, planes: list[Plane], labels: Array, wanted: Callable[[Array], Array]) -> None:
         points, labels = _readings(pixels, labels)
         keep = wanted(points)
         self._pixels, self.points, self.labels = pixels, points[keep], labels[keep]
         self._clouds: dict[int, Cloud] = {}
-        self._planes = _large_planes(pixels) if len(self.points) else []
+        self._planes = planes
 
     def at(self, spacing_m: float) -> Cloud:
         level = round(2 * math.log2(spacing_m))
@@ -61,7 +61,7 @@ class SceneClouds:
         return self._clouds[level]
 
 
-def _large_planes(pixels: Pixels) -> list[Plane]:
+def large_planes(pixels: Pixels) -> list[Plane]:
     """Tables and walls, largest first."""
     everything = _readings(pixels, np.ones((1, 1), np.int32))[0]
     share = min(1.0, PLANE_SAMPLES / max(1, len(everything)))

@@ -1,18 +1,19 @@
 """Searching one frame for several objects, which compete for its pixels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from posewire.compiled import Array
 from posewire.frames.view import View
 from posewire.geometry.rigid import invert, transform
-from posewire.objects.cloud import SceneClouds
+from posewire.objects.cloud import Plane, SceneClouds, large_planes
 from posewire.objects.detect import ONE_PLACE, UNKNOWN, WHOLE_FRAME, Detection, Effort, best_lookalike, detect, polish
 from posewire.objects.model import ObjectModel
-from posewire.objects.proposals import EVERYTHING, Proposals, Proposer
+from posewire.objects.proposals import EVERYTHING, NoProposer, Proposals, Proposer
 from posewire.objects.proximity import near_capsules, nearest_samples, surface_distances
 from posewire.objects.templates import nearest_view
 from posewire.objects.verify import ACCEPT
@@ -44,7 +45,7 @@ class Search:
     rivals: Sequence[ObjectModel] = ()  # not sought now, but they may explain a find better
     tracked: Sequence[Placed] = ()
     memories: Mapping[ObjectModel, Memory] = field(default_factory=dict)
-    proposer: Proposer | None = None
+    proposer: Proposer = field(default_factory=NoProposer)
     seed: int = 0
     threads: int = 1
 
@@ -55,8 +56,8 @@ class Search:
         }
         found = [detection for detections in recovered.values() for detection in detections]
         if remaining := [model for model in self.sought if not recovered.get(model)]:
-            proposals = self.proposer.propose(self.view) if self.proposer else EVERYTHING
-            clouds = SceneClouds(self.view.pixels, proposals.labels, self._unclaimed)
+            proposals = self.proposer.propose(self.view)
+            clouds = self._clouds(proposals.labels, self._unclaimed)
             with ThreadPoolExecutor(self.threads) as pool:
                 each = (pool.map if self.threads > 1 else map)(
                     lambda m: self._detect(m, clouds, proposals, WHOLE_FRAME), remaining
@@ -67,10 +68,17 @@ class Search:
                 r for r in self.rivals if any(1 / RIVAL_SIZE < r.diameter / m.diameter < RIVAL_SIZE for m, _ in placed)
             ]
             if rivals:
-                clouds = SceneClouds(self.view.pixels, proposals.labels, lambda points: on_surfaces(placed, points))
+                clouds = self._clouds(proposals.labels, lambda points: on_surfaces(placed, points))
                 new += [d for model in rivals for d in self._detect(model, clouds, proposals, ONE_PLACE)]
             found += new
         return self._corrections() + compete(found, self.tracked)
+
+    @cached_property
+    def _planes(self) -> list[Plane]:
+        return large_planes(self.view.pixels)
+
+    def _clouds(self, labels: Array, wanted: Callable[[Array], Array]) -> SceneClouds:
+        return SceneClouds(self.view.pixels, self._planes, labels, wanted)
 
     def _detect(self, model: ObjectModel, clouds: SceneClouds, proposals: Proposals, effort: Effort) -> list[Detection]:
         appearance = self.memories[model].appearance if model in self.memories else UNKNOWN
@@ -83,7 +91,7 @@ class Search:
             near[near] = self._unclaimed(points[near])
             return near
 
-        clouds = SceneClouds(self.view.pixels, EVERYTHING.labels, nearby)
+        clouds = self._clouds(EVERYTHING.labels, nearby)
         return self._detect(model, clouds, EVERYTHING, ONE_PLACE)
 
     def _unclaimed(self, points: Array) -> Array:

@@ -13,12 +13,12 @@ from posewire.geometry.rigid import invert, look_at, sphere_directions
 from posewire.geometry.vectors import (
     Pinhole,
     Vector,
-    clamp,
     column,
     dot,
     move,
     project,
     put,
+    ramp,
     rotate,
     row,
     unit,
@@ -123,7 +123,7 @@ def render_templates(
 @kernel
 def color_variety(variance: float) -> float:
     """From 0 for one plain colour to 1 for print."""
-    return clamp((math.sqrt(max(variance, 0.0)) - PLAIN_LEVELS) / (PRINTED_LEVELS - PLAIN_LEVELS), 0.0, 1.0)
+    return ramp(math.sqrt(max(variance, 0.0)), PLAIN_LEVELS, PRINTED_LEVELS)
 
 
 @kernel

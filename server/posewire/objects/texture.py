@@ -7,7 +7,20 @@ import numpy as np
 from posewire.compiled import Array, kernel
 from posewire.frames.view import Pixels, measured_point
 from posewire.geometry.least_squares import add_rigid_row, cauchy
-from posewire.geometry.vectors import Vector, add, column, dot, move, pixel_gradient, project, rotate, row, sub, unit
+from posewire.geometry.vectors import (
+    Vector,
+    add,
+    column,
+    dot,
+    move,
+    pixel_gradient,
+    project,
+    ramp,
+    rotate,
+    row,
+    sub,
+    unit,
+)
 from posewire.objects.evidence import OCCLUDER_M, behind_hand
 from posewire.objects.templates import PATCH_TAPS, Templates
 
@@ -105,7 +118,7 @@ def add_texture(
             continue
         _read_window(window, pixels.rgb, row(model.patches.tints, index), centre, across, down)
         peak, a, b = _correlate(model.patches.values[index], window, scores)
-        quality = min(1.0, max(0.0, (peak - MATCH[0]) / (MATCH[1] - MATCH[0]))) * cauchy(math.hypot(a, b), 2.0)
+        quality = ramp(peak, *MATCH) * cauchy(math.hypot(a, b), 2.0)
         found, seen = found + quality, seen + 1
         if quality > 0:
             weight, arm = (

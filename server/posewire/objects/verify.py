@@ -7,7 +7,7 @@ import numpy as np
 
 from posewire.compiled import Array, kernel
 from posewire.frames.view import Pixels, color_at, measured_point
-from posewire.geometry.vectors import Vector, clamp, dot, move, norm, project, rotate, row, sub, times, unit
+from posewire.geometry.vectors import Vector, clamp, dot, move, norm, project, ramp, rotate, row, sub, times, unit
 from posewire.objects.appearance import chroma, hue_agreement, object_odds
 from posewire.objects.evidence import (
     OCCLUDER_M,
@@ -124,7 +124,7 @@ def _correlation(moments: Array, weight: float) -> tuple[float, float]:
 def _lightness_agreement(moments: Array, weight: float) -> float:
     """Exposure makes any colour lighter or darker, but not black white."""
     ratio = (norm(row(moments, 1)) / weight + 30) / (norm(row(moments, 0)) / weight + 30)
-    return 1 - 0.3 * _ramp(ratio, *LIGHTER_THAN_MESH)
+    return 1 - 0.3 * ramp(ratio, *LIGHTER_THAN_MESH)
 
 
 @kernel
@@ -154,7 +154,7 @@ def _color_edge(rgb: Array, u: float, v: float, du: float, dv: float) -> float:
     """How plainly colour changes at the contour itself, and not just outside it, from 0 to 1."""
     inner, outer = color_at(rgb, u - 0.5 * du, v - 0.5 * dv), color_at(rgb, u + 0.5 * du, v + 0.5 * dv)
     across, beyond = norm(sub(inner, outer)), norm(sub(outer, color_at(rgb, u + 1.5 * du, v + 1.5 * dv)))
-    return _ramp(across / (across + beyond + COLOR_NOISE_LEVELS), 0.3, 0.6)
+    return ramp(across / (across + beyond + COLOR_NOISE_LEVELS), 0.3, 0.6)
 
 
 @kernel
@@ -168,15 +168,10 @@ def _depth_edge(pixels: Pixels, point: Vector, u: float, v: float, du: float, dv
     tolerance = depth_noise(point[2])
     if min(far_in, near_in) > point[2] + 2 * tolerance:
         return 0.0
-    step = _ramp((near_out if near_out > 0 else far_out) - point[2], tolerance, 2.5 * tolerance)
+    step = ramp((near_out if near_out > 0 else far_out) - point[2], tolerance, 2.5 * tolerance)
     if min(far_in, near_in, near_out, far_out) <= 0:
         return max(step, 0.6)  # depth cameras leave holes along edges
-    return max(step, _ramp(2 * (near_in - far_in + near_out - far_out), 0.3 * tolerance, 1.2 * tolerance))
-
-
-@kernel
-def _ramp(value: float, low: float, high: float) -> float:
-    return clamp((value - low) / (high - low), 0.0, 1.0)
+    return max(step, ramp(2 * (near_in - far_in + near_out - far_out), 0.3 * tolerance, 1.2 * tolerance))
 
 
 @kernel
@@ -187,7 +182,7 @@ def _contradiction(c: Check) -> float:
 @kernel
 def _printed(c: Check) -> float:
     """How far this view's texture must be found. Speckle and wear differ from scan to real thing; print does not."""
-    return c.variety**2 * _ramp(c.patches, 0.0, 3 * FEW_PATCHES)
+    return c.variety**2 * ramp(c.patches, 0.0, 3 * FEW_PATCHES)
 
 
 @kernel
@@ -204,9 +199,9 @@ def detection_confidence(c: Check) -> float:
     """For a pose that was picked as the best of hundreds, and so must do better than luck would."""
     shape = 4 * (c.outline - 0.85) + 2 * (c.sharp - 0.72) - 5 * max(0.0, _contradiction(c) - 0.03)
     # Luck does less for an intricate or large shape, and more for one that is mostly hidden or wedged into a gap.
-    traced = _ramp(min(c.sharp, c.familiar), 0.35, 0.62) * _ramp(c.outline_seen, 0.55, 0.9)
+    traced = ramp(min(c.sharp, c.familiar), 0.35, 0.62) * ramp(c.outline_seen, 0.55, 0.9)
     shape += (
-        3 * c.intricacy * traced * (1 + _ramp(c.diameter, 0.15, 0.3)) - 2 * max(0.0, 0.5 - c.matched) - 2.5 * c.outside
+        3 * c.intricacy * traced * (1 + ramp(c.diameter, 0.15, 0.3)) - 2 * max(0.0, 0.5 - c.matched) - 2.5 * c.outside
     )
     shape -= 3 * max(0.0, 0.55 - c.outline_seen) + 3 * max(0.0, 0.85 - c.outline_seen - c.hidden - c.outside)
     printed = _printed(c)
@@ -221,18 +216,18 @@ def detection_confidence(c: Check) -> float:
             - 3 * max(0.0, 0.8 - c.outline_seen)
         )
         return 1 / (1 + math.exp(-4 * (shape + c.colored * look)))
-    return _ramp(c.matched, 0.1, 0.3) / (1 + math.exp(-4 * (shape + c.colored * look)))
+    return ramp(c.matched, 0.1, 0.3) / (1 + math.exp(-4 * (shape + c.colored * look)))
 
 
 @kernel
 def tracking_confidence(c: Check) -> float:
     """For a pose followed from the last frame: it stands until the frame contradicts it or stops showing it."""
     in_sight = 1 - c.outside - c.hidden
-    edges = max(c.outline, c.familiar) * _ramp(c.outline_seen, 0.05, 0.25)
-    by_depth = _ramp(c.matched, 0.05, 0.2) * _ramp(max(edges, 3 * c.texture * _printed(c)), 0.25, 0.55)
-    by_color = _ramp(in_sight, 0.15, 0.35) * _ramp(
-        max(c.familiar * _ramp(c.outline_seen, 0.1, 0.4), 3 * c.texture * _printed(c)), 0.2, 0.55
+    edges = max(c.outline, c.familiar) * ramp(c.outline_seen, 0.05, 0.25)
+    by_depth = ramp(c.matched, 0.05, 0.2) * ramp(max(edges, 3 * c.texture * _printed(c)), 0.25, 0.55)
+    by_color = ramp(in_sight, 0.15, 0.35) * ramp(
+        max(c.familiar * ramp(c.outline_seen, 0.1, 0.4), 3 * c.texture * _printed(c)), 0.2, 0.55
     )
-    measured = _ramp((c.matched + c.pierced + c.buried) / max(in_sight, 0.01), 0.1, 0.4)
+    measured = ramp((c.matched + c.pierced + c.buried) / max(in_sight, 0.01), 0.1, 0.4)
     support = max(by_depth, by_color * (1 - 0.3 * measured))
-    return support * (1 - measured * _ramp(_contradiction(c), 0.2, 0.45)) * _ramp(max(c.hue, 2 * c.texture), 0.35, 0.6)
+    return support * (1 - measured * ramp(_contradiction(c), 0.2, 0.45)) * ramp(max(c.hue, 2 * c.texture), 0.35, 0.6)

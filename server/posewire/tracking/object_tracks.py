@@ -27,9 +27,7 @@ Seen = tuple[Moment, Array]  # with the hands' capsules
 
 
 class ObjectTracks:
-    def __init__(
-        self, ids: Iterator[int], proposer: Proposer | None, worker: SearchWorker | None, threads: int
-    ) -> None:
+    def __init__(self, ids: Iterator[int], proposer: Proposer, worker: SearchWorker | None, threads: int) -> None:
         self.models: Sequence[ObjectModel] = ()
         self.tracks: list[ObjectTrack] = []
         self._ids, self._proposer, self._worker = ids, proposer, worker
