@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from posewire.compiled import Array
-from posewire.geometry.rigid import transform
+from posewire.geometry.rigid import sphere_directions, transform
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,21 @@ class Mesh:
 
     def moved(self, a_from_mesh: Array) -> "Mesh":
         return replace(self, vertices=transform(a_from_mesh, self.vertices))
+
+    def scaled(self, factor: float) -> "Mesh":
+        return replace(self, vertices=self.vertices * factor)
+
+    def used_vertices(self) -> Array:
+        return self.vertices[np.bincount(self.faces.ravel(), minlength=len(self.vertices)) > 0]
+
+    def middle(self) -> Array:
+        """Of the bounds."""
+        used = self.used_vertices()
+        return (used.min(axis=0) + used.max(axis=0)) / 2
+
+    def diameter(self) -> float:
+        used = self.used_vertices()
+        return max(float(np.ptp(used @ direction)) for direction in sphere_directions(400)[:200])
 
     def face_crosses(self) -> Array:
         """Each face's normal, times twice its area."""
@@ -82,6 +97,13 @@ def join(meshes: Sequence[Mesh]) -> Mesh:
             for texture in mesh.textures
         ),
     )
+
+
+def picture_mesh(rgb: Array, width: float) -> Mesh:
+    """A rectangle in the xy plane that shows the image, upright, to +z."""
+    uvs, faces = np.array([(0, 0), (1, 0), (0, 1), (1, 1.0)]), grid_faces(2, 2)
+    vertices = np.pad((uvs - 0.5) * width * (1, rgb.shape[0] / rgb.shape[1]), ((0, 0), (0, 1)))
+    return Mesh(vertices, faces, np.full((4, 3), 255, np.uint8), (Texture(range(2), uvs[faces], rgb),))
 
 
 def grid_faces(rows: int, columns: int, closed: bool = False) -> Array:

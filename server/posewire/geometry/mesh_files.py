@@ -11,7 +11,10 @@ from urllib.parse import unquote
 from posewire.errors import InputError
 
 MESH_SUFFIXES = (".ply", ".obj", ".stl", ".gltf", ".glb")
-COMPANION_SUFFIXES = (".mtl", ".bin", ".png", ".jpg", ".jpeg", ".bmp", ".tga", ".tif", ".tiff", ".webp")
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
+MARKER_SUFFIX = ".marker"  # no file at all: the name says which marker
+COMPANION_SUFFIXES = (".mtl", ".bin", ".tga", *PICTURE_SUFFIXES)
+SIZE_RANGE_M = (0.01, 3.0)
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 MAX_MESH_BYTES = 128 << 20
 MAX_COMPANIONS = 256
@@ -23,9 +26,15 @@ class MeshFiles:
     data: bytes
     companions: Mapping[str, bytes]  # materials, textures and buffers, by the name that the mesh uses
     units: str | None = None
+    printed_width_m: float | None = None  # of a flat target, whose file is a picture and not a mesh
 
     def __post_init__(self) -> None:
-        if self.suffix not in MESH_SUFFIXES:
+        if self.suffix in (*PICTURE_SUFFIXES, MARKER_SUFFIX):
+            if not SIZE_RANGE_M[0] <= (self.printed_width_m or 0) <= SIZE_RANGE_M[1]:
+                raise InputError("printed_width_m must be from 1 cm to 3 m for a picture or a marker")
+        elif self.printed_width_m is not None:
+            raise InputError(f"a printed width is for a marker, or a file that ends in {', '.join(PICTURE_SUFFIXES)}")
+        elif self.suffix not in MESH_SUFFIXES:
             raise InputError(f"filename {self.filename[:80]!r} must end in one of {', '.join(MESH_SUFFIXES)}")
         if self.units is not None and self.units not in METRES_PER_UNIT:
             raise InputError(f"units must be one of {', '.join(METRES_PER_UNIT)}")
@@ -38,7 +47,14 @@ class MeshFiles:
         return PurePosixPath(self.filename).suffix.lower()
 
     def digest(self) -> str:
-        parts = [self.suffix.encode(), str(self.units).encode(), self.data]
+        """Of all that decides what the files mean."""
+        marker = self.filename.lower() * (self.suffix == MARKER_SUFFIX)
+        about = repr((self.content_digest(), self.suffix, self.units, self.printed_width_m, marker))
+        return hashlib.sha256(about.encode()).hexdigest()
+
+    def content_digest(self) -> str:
+        """Trained networks are stored under this, so it must never change."""
+        parts = [self.data]
         for name, data in sorted(self.companions.items()):
             parts += [name.encode(), data]
         return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()

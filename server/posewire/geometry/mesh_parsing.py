@@ -11,7 +11,7 @@ import trimesh
 from posewire.compiled import Array
 from posewire.errors import InputError
 from posewire.geometry.mesh import Mesh, Texture, join
-from posewire.geometry.mesh_files import METRES_PER_UNIT, Companions, MeshFiles, as_utf8, gltf_tree
+from posewire.geometry.mesh_files import METRES_PER_UNIT, SIZE_RANGE_M, Companions, MeshFiles, as_utf8, gltf_tree
 
 log = logging.getLogger(__name__)
 logging.getLogger("trimesh").setLevel(logging.CRITICAL)  # it logs tracebacks for files that it goes on to read
@@ -19,7 +19,6 @@ logging.getLogger("trimesh").setLevel(logging.CRITICAL)  # it logs tracebacks fo
 MAX_TRIANGLES = 2_000_000
 MAX_TEXTURE_PIXELS = 2 * 8192**2  # over all of a mesh's textures
 TEXTURE_SIDE_PX = 1024
-SIZE_RANGE_M = (0.01, 3.0)
 UNPAINTED = 180  # the grey of parts without colour in a mesh that has some
 _COMPRESSIONS = ("KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_mesh_quantization")
 

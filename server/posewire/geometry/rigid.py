@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from posewire.compiled import Array, kernel
-from posewire.geometry.vectors import Vector, add, column, cross, dot, norm, row, times, unrotate
+from posewire.geometry.vectors import Vector, add, column, cross, dot, norm, row, sub, times, unit, unrotate
 
 
 @kernel
@@ -96,12 +96,16 @@ def transform(a_from_b: Array, points: Array) -> Array:
 
 def look_at(eye: ArrayLike, target: ArrayLike, up: ArrayLike) -> Array:
     """world_from_camera for a camera at `eye` that faces `target`."""
-    forward = np.subtract(target, eye, dtype=float)
-    right = np.cross(forward, np.asarray(up, float))
-    axes = np.array([right, np.cross(forward, right), forward])
-    world_from_camera = np.eye(4)
-    world_from_camera[:3, :3] = axes.T / np.linalg.norm(axes, axis=1)
-    world_from_camera[:3, 3] = eye
+    return _look_at(np.array([eye, target, up], float))
+
+
+@kernel
+def _look_at(eye_target_up: Array) -> Array:
+    eye, world_from_camera = row(eye_target_up, 0), np.eye(4)
+    forward = unit(sub(row(eye_target_up, 1), eye))
+    right = unit(cross(forward, row(eye_target_up, 2)))
+    for i, axis in enumerate((right, cross(forward, right), forward, eye)):
+        world_from_camera[0, i], world_from_camera[1, i], world_from_camera[2, i] = axis
     return world_from_camera
 
 

@@ -1,9 +1,13 @@
 """3-vectors as tuples, which compiled code keeps in registers where arrays would be allocated."""
 
 import math
+from typing import TypeVar
+
+import numpy as np
 
 from posewire.compiled import Array, kernel
 
+Odds = TypeVar("Odds", float, Array)
 Vector = tuple[float, float, float]
 Pinhole = tuple[float, float, float, float]  # fx, fy, cx, cy; pixel centres lie on whole numbers
 
@@ -110,3 +114,7 @@ def pixel_gradient(pinhole: Pinhole, point: Vector, du: float, dv: float) -> Vec
 def ramp(value: float, low: float, high: float) -> float:
     """0 at `low` and 1 at `high`, whichever is larger, and level beyond them."""
     return clamp((value - low) / (high - low), 0.0, 1.0)
+
+
+def chance(log_odds: Odds) -> Odds:
+    return 0.5 + 0.5 * np.tanh(log_odds / 2)

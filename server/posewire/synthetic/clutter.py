@@ -9,8 +9,9 @@ from posewire.compiled import Array
 from posewire.geometry.camera import Camera
 from posewire.geometry.raster import empty_buffers, rasterise
 from posewire.geometry.rigid import from_quaternion, invert, look_at, rigid, transform
+from posewire.geometry.surfaces import Solid
 from posewire.synthetic import shapes
-from posewire.synthetic.render import Light, Solid
+from posewire.synthetic.render import Light
 
 HEIGHT_MAP = Camera(96, 96, 2000.0, 2000.0, 47.5, 47.5)  # from far above: about a centimetre a pixel
 HEIGHT_MAP_RANGE_M = 20.0

@@ -8,9 +8,9 @@ import numpy as np
 from posewire.geometry.camera import Camera
 from posewire.geometry.mesh import Mesh, join
 from posewire.geometry.rigid import invert, look_at, rigid
+from posewire.geometry.surfaces import Solid
 from posewire.synthetic import hand_scenes, shapes
 from posewire.synthetic.hand_scenes import FIST, OPEN, PINCH, PosedHand, Shot, Staging
-from posewire.synthetic.render import Solid
 
 LOOP_FRAMES = 180
 CAMERA_FROM_DESK = invert(look_at((0, -0.52, 0.4), (0, 0, 0.07), (0, 0, 1)))

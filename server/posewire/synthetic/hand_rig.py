@@ -32,10 +32,10 @@ class HandRig:
     joints: Array
     weights: Array  # vertices × joints
 
-    def varied(self, rng: np.random.Generator, size: float | None = None) -> "HandRig":
+    def varied(self, rng: np.random.Generator, size: float | None = None, spread: float = 1.0) -> "HandRig":
         """Another person's hand: a new size, width, thickness and length for each digit."""
         joints = self.joints.copy()
-        stretch = rng.normal(1, 0.04) * np.repeat(rng.normal(1, 0.025, 5), 4)
+        stretch = rng.normal(1, 0.04 * spread) * np.repeat(rng.normal(1, 0.025 * spread, 5), 4)
         for joint in range(1, JOINTS):
             if parent := PARENTS[joint]:
                 joints[joint] = joints[parent] + (self.joints[joint] - self.joints[parent]) * stretch[joint - 1]
@@ -43,8 +43,8 @@ class HandRig:
         welded = np.unique(self.mesh.vertices.round(5), axis=0, return_inverse=True)[1]
         normals = np.zeros_like(vertices)
         np.add.at(normals, welded, self.mesh.vertex_normals())
-        vertices = vertices + normalised(normals[welded]) * rng.uniform(-0.001, 0.0015)
-        scale = (size or rng.uniform(0.85, 1.12)) * np.array([rng.normal(1, 0.04), 1, 1])
+        vertices = vertices + normalised(normals[welded]) * rng.uniform(-0.001, 0.0015) * spread
+        scale = (size or rng.uniform(0.85, 1.12)) * np.array([rng.normal(1, 0.04 * spread), 1, 1])
         return replace(self, mesh=replace(self.mesh, vertices=vertices * scale), joints=joints * scale)
 
     def pose(
@@ -118,14 +118,21 @@ def load_rig(path: Path = Path(__file__).parent / "assets" / "hand.glb") -> Hand
     joint_of_bone = np.array([chosen.index(bone) if bone in chosen else 0 for bone in range(len(names))])
     weights = np.zeros((len(vertices), JOINTS))
     np.add.at(weights, (np.arange(len(vertices))[:, None], joint_of_bone[bones]), shares)
+    return standard_rig(Mesh(vertices, _read(tree, buffer, primitive["indices"]).reshape(-1, 3)), joints, weights)
+
+
+def standard_rig(mesh: Mesh, joints: Array, weights: Array) -> HandRig:
+    """From a right hand in any frame, whose tip joints need only lie in the right direction."""
+    vertices, joints = mesh.vertices, joints.copy()
     for tip in TIPS:  # rigs disagree on where a tip joint lies, so put it where the hand model does
         along = normalised(joints[tip] - joints[tip - 1])
         reach = ((vertices[weights[:, tip - 1 : tip + 1].sum(axis=1) > 0.5] - joints[tip - 1]) @ along).max()
         joints[tip] = joints[tip - 1] + along * (reach - TIP_INSET_M)
     back = np.cross(joints[17] - joints[0], joints[5] - joints[0])
     hand_from_file = np.linalg.inv(look_at(joints[0], 2 * joints[0] - joints[9], -back))
-    mesh = Mesh(vertices, _read(tree, buffer, primitive["indices"]).reshape(-1, 3)).moved(hand_from_file)
-    return HandRig(mesh, transform(hand_from_file, joints), weights / weights.sum(axis=1, keepdims=True))
+    return HandRig(
+        mesh.moved(hand_from_file), transform(hand_from_file, joints), weights / weights.sum(axis=1, keepdims=True)
+    )
 
 
 _ATTRIBUTES = ("JOINTS_0", "WEIGHTS_0", "POSITION")

@@ -10,11 +10,12 @@ from posewire.compiled import Array
 from posewire.frames.frame import Frame
 from posewire.geometry.camera import Camera
 from posewire.geometry.rigid import invert, rigid, transform
+from posewire.geometry.surfaces import Solid
 from posewire.hands.prior import pose_statistics
 from posewire.hands.skeleton import ANGLES, HINGE_AXES, HINGE_JOINTS, LOWER_RAD, UPPER_RAD
 from posewire.synthetic import clutter, shapes
 from posewire.synthetic.hand_rig import SKIN, HandRig, load_rig
-from posewire.synthetic.render import Light, Solid, render
+from posewire.synthetic.render import Light, render
 from posewire.synthetic.sensor import Sensor
 
 VGA = Camera(640, 480, 600.0, 600.0, 319.5, 239.5)
@@ -29,6 +30,7 @@ OPEN = _pose((5, 0, 0, 5, 5), (10, 5, 8, 5), (0, 5, 8, 5), (-7, 5, 8, 5), (-15, 
 PINCH = _pose((-8, 16, 0, 15, 20), (5, 48, 48, 22), (0, 18, 20, 10), (-6, 12, 16, 8), (-14, 8, 12, 6))
 FIST = _pose((-5, 15, 0, 40, 45), (0, 80, 100, 60), (0, 82, 100, 60), (0, 84, 100, 60), (0, 85, 95, 60))
 GRIP = _pose((8, 26, 0, 5, 12), (4, 22, 38, 22), (0, 24, 40, 24), (-4, 26, 38, 22), (-10, 26, 32, 20))
+REACH = _pose((25, 45, 0, -5, 0), (4, 15, 12, 8), (0, 18, 14, 8), (-3, 20, 14, 8), (-8, 18, 12, 8))  # about to grasp
 # camera_from_hand rotations, fingers up.
 BACK_TO_CAMERA = rigid(rotation_vector=(-np.pi / 2, 0, 0))
 PALM_TO_CAMERA = BACK_TO_CAMERA @ rigid(rotation_vector=(0, 0, np.pi))

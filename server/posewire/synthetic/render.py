@@ -1,55 +1,28 @@
 """Lit RGB-D pictures of coloured meshes."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from posewire.compiled import Array, kernel
 from posewire.geometry.camera import Camera
-from posewire.geometry.mesh import Mesh
-from posewire.geometry.raster import empty_buffers, rasterise
-from posewire.geometry.vectors import (
-    Pinhole,
-    Vector,
-    add,
-    cross,
-    dot,
-    rotate,
-    row,
-    sub,
-    times,
-    unit,
-    unmove,
-    unproject,
-)
+from posewire.geometry.surfaces import Solid, Surfaces, draw
+from posewire.geometry.vectors import Pinhole, Vector, add, dot, project, ramp, row, times, unit, unproject
 
-BARE_COLOR = 170
+SHADOW_STEPS = 5
 
 
-@dataclass(frozen=True)
-class Solid:
-    """A mesh with what shading needs, worked out once."""
-
-    mesh: Mesh
-
-    @cached_property
-    def normals(self) -> Array:
-        return self.mesh.vertex_normals()
-
-    @cached_property
-    def colors(self) -> Array:
-        colors = self.mesh.colors
-        return np.full(self.mesh.vertices.shape, float(BARE_COLOR)) if colors is None else colors.astype(float, "C")
-
-
-@dataclass(frozen=True)
-class Light:
+class Light(NamedTuple):
     towards: Vector = (-0.3, -0.6, -0.75)  # from a surface to the lamp, in the camera's frame
     ambient: float = 0.5
     diffuse: float = 0.6
     gloss: float = 0.05
+    shininess: float = 24.0
+    fill: Vector = (0.0, 0.0, 0.0)  # towards a second lamp; its length is that lamp's strength
+    shadow_m: float = 0.0  # the length of the longest shadow
 
 
 @dataclass(frozen=True)
@@ -62,58 +35,46 @@ class Picture:
 
 def render(camera: Camera, placed: Sequence[tuple[Solid, Array]], light: Light | None = None) -> Picture:
     """Draw each (solid, camera_from_mesh)."""
-    light = light or Light()
-    depth, faces = empty_buffers(camera.width, camera.height)
-    picture = Picture(np.zeros((*depth.shape, 3), np.uint8), depth, faces.copy(), np.zeros_like(depth))
-    lamp = (unit(light.towards), light.ambient, light.diffuse, light.gloss)
-    for label, (solid, camera_from_mesh) in enumerate(placed):
-        pose, mesh = np.array(camera_from_mesh, order="C"), solid.mesh
-        rasterise(mesh.vertices, mesh.faces, pose, camera.pinhole, depth, faces)
-        surface = (mesh.vertices, mesh.faces, solid.normals, solid.colors)
-        _shade(surface, pose, camera.pinhole, lamp, faces, label, (picture.rgb, depth, picture.labels, picture.facing))
-    depth[picture.labels < 0] = 0
+    return lit(camera, draw(camera, placed), light or Light())
+
+
+def lit(camera: Camera, drawn: Surfaces, light: Light) -> Picture:
+    picture = Picture(np.zeros(drawn.colors.shape, np.uint8), drawn.depth, drawn.labels, np.zeros_like(drawn.depth))
+    lamps = Light(unit(light.towards), *map(float, light[1:5]), times(light.fill, 1.0), float(light.shadow_m))  # type: ignore
+    _shade(drawn, camera.pinhole, lamps, picture.rgb, picture.facing)
     return picture
 
 
 @kernel
-def _blend(values: Array, corners: Array, weights: Vector) -> Vector:
-    first_two = add(times(row(values, corners[0]), weights[0]), times(row(values, corners[1]), weights[1]))
-    return add(first_two, times(row(values, corners[2]), weights[2]))
+def _unshadowed(depth: Array, pinhole: Pinhole, point: Vector, towards: Vector, length: float) -> float:
+    """Walk towards the lamp. Only what the camera sees casts a shadow, and it is taken to be `length` thick."""
+    light = 1.0
+    for step in range(SHADOW_STEPS):
+        along = length * ((step + 1) / SHADOW_STEPS) ** 2
+        probe = add(point, times(towards, along))
+        u, v = project(pinhole, probe)
+        if 0 <= u < depth.shape[1] - 1 and 0 <= v < depth.shape[0] - 1:
+            behind = probe[2] - depth[int(v + 0.5), int(u + 0.5)]
+            light *= 1 - 0.6 * ramp(behind, 0.02 * length, 0.05 * length + 0.3 * along) * (behind < length)
+    return light
 
 
 @kernel
-def _shade(
-    surface: tuple[Array, Array, Array, Array],
-    camera_from_mesh: Array,
-    pinhole: Pinhole,
-    lamp: tuple[Vector, float, float, float],
-    face_ids: Array,
-    label: int,
-    outputs: tuple[Array, Array, Array, Array],
-) -> None:
-    """Blinn-Phong on the pixels that `face_ids` marks, which it clears for the next solid."""
-    vertices, faces, normals, colors = surface
-    rgb, depth, labels, facing = outputs
-    towards, ambient, diffuse, gloss = lamp
+def _shade(drawn: Surfaces, pinhole: Pinhole, light: Light, rgb: Array, facing: Array) -> None:
+    """Blinn-Phong."""
+    colors, normals, depth = drawn.colors, drawn.normals.reshape(-1, 3), drawn.depth
     for y in range(depth.shape[0]):
         for x in range(depth.shape[1]):
-            if face_ids[y, x] < 0:
+            if depth[y, x] <= 0:
                 continue
-            corners = faces[face_ids[y, x]]
-            face_ids[y, x], labels[y, x] = -1, label
             seen = unproject(pinhole, float(x), float(y), depth[y, x] * 1.0)
-            point = unmove(camera_from_mesh, seen)
-            a, b = sub(row(vertices, corners[0]), point), sub(row(vertices, corners[1]), point)
-            c = sub(row(vertices, corners[2]), point)
-            whole = cross(sub(b, a), sub(c, a))
-            areas = (dot(cross(b, c), whole), dot(cross(c, a), whole), dot(cross(a, b), whole))
-            weights = times(areas, 1.0 / max(dot(whole, whole), 1e-30))
-            normal, eye = unit(rotate(camera_from_mesh, _blend(normals, corners, weights))), times(unit(seen), -1.0)
-            if dot(normal, eye) < 0:
-                normal = times(normal, -1.0)
-            facing[y, x] = dot(normal, eye)
-            lit = ambient * (0.75 + 0.25 * dot(normal, eye)) + diffuse * max(0.0, dot(normal, towards))
-            shine = 255 * gloss * max(0.0, dot(normal, unit(add(towards, eye)))) ** 24
-            color = _blend(colors, corners, weights)
+            normal, eye = row(normals, y * depth.shape[1] + x), times(unit(seen), -1.0)
+            facing[y, x], direct, reached = dot(normal, eye), max(0.0, dot(normal, light.towards)), 1.0
+            if light.shadow_m > 0 and direct > 0:
+                reached = _unshadowed(depth, pinhole, seen, light.towards, light.shadow_m)
+            level = light.ambient * (0.75 + 0.25 * facing[y, x]) + max(0.0, dot(normal, light.fill))
+            level += light.diffuse * direct * reached
+            halfway = dot(normal, unit(add(light.towards, eye)))
+            shine = 255 * light.gloss * reached * math.pow(halfway, light.shininess) if halfway > 0.7 else 0.0
             for channel in range(3):
-                rgb[y, x, channel] = min(255.0, max(0.0, color[channel] * lit + shine))
+                rgb[y, x, channel] = min(255.0, max(0.0, colors[y, x, channel] * level + shine))

@@ -105,6 +105,24 @@ class Sensor:
         return Frame(sequence, color, DepthImage(millimetres, camera, time_ns, None, world_from_camera, 0.001, True))
 
 
+def as_mitten(depth_mm: Array, pixel_mm: float, rng: np.random.Generator) -> Array:
+    """What a stereo camera's filters leave of a hand most of a metre away: swollen, fused and smooth."""
+    strength, nothing = rng.uniform(0.2, 1), np.float32(9000)
+    reach = (strength * rng.uniform(0, 7, 4) / pixel_mm + rng.random(4)).astype(int)  # up, left, down and right
+    brush, window = np.ones(reach[:2] + reach[2:] + 1, np.uint8), 2 * int(strength * 7 / pixel_mm + rng.random()) + 1
+    swollen = cv2.erode(np.where(depth_mm > 0, depth_mm, nothing), brush, anchor=reach[1::-1].tolist())
+    fused = cv2.morphologyEx(swollen, cv2.MORPH_OPEN, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (window, window)))
+    step_mm = 15 + strength * rng.uniform(0, 70)
+    spread_px = (3 + strength * rng.uniform(0, 11)) / pixel_mm
+    smooth = cv2.bilateralFilter(fused, 3 + 2 * min(3, round(1.5 * spread_px)), step_mm, spread_px)
+    for error_mm, grain_mm in ((4 * strength, rng.uniform(20, 50)), (1.3, rng.uniform(7, 15))):
+        smooth += rng.uniform(0, error_mm) * blotches(rng, smooth.shape, max(1.0, grain_mm / pixel_mm))
+    patches = blotches(rng, smooth.shape, rng.uniform(15, 60) / pixel_mm)
+    rim = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) > step_mm
+    lost = (fused > 8000) | (rim & (patches > rng.normal(0, 1))) | (patches > rng.uniform(1.3, 6))
+    return np.where(lost, np.float32(0), smooth)
+
+
 def blotches(rng: np.random.Generator, shape: tuple[int, ...], grain_px: float) -> Array:
     coarse = rng.standard_normal((int(shape[0] / grain_px) + 2, int(shape[1] / grain_px) + 2), np.float32)
     return cv2.resize(coarse, shape[::-1], interpolation=cv2.INTER_CUBIC)
