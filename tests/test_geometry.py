@@ -10,9 +10,10 @@ from posewire.geometry.camera import Camera, Lens, pixel_rays, rectifying_maps
 from posewire.geometry.capsules import cast_ray, nearest_capsule
 from posewire.geometry.least_squares import add_rigid_row, add_row, solve
 from posewire.geometry.raster import empty_buffers, rasterise
+from posewire.geometry.surfaces import Solid
 from posewire.synthetic import shapes
 from posewire.synthetic.hand_scenes import VGA
-from posewire.synthetic.render import Solid, render
+from posewire.synthetic.render import render
 
 FISHEYE = Camera(321, 241, 200, 201, 158, 122, Lens.FISHEYE, (0.03, -0.01, 0.002, 0.0))
 LENSES = [

@@ -7,12 +7,12 @@ import pytest
 
 from posewire.errors import InputError
 from posewire.geometry.rigid import rigid
+from posewire.geometry.surfaces import Solid
 from posewire.hands.skeleton import PARENTS
 from posewire.synthetic import hand_scenes as scenes
 from posewire.synthetic import shapes
 from posewire.synthetic.hand_rig import load_rig
 from posewire.synthetic.hand_scenes import BACK_TO_CAMERA, FIST, OPEN, PALM_TO_CAMERA, PINCH, PosedHand, Staging, shoot
-from posewire.synthetic.render import Solid
 from posewire.tracking.poses import LossReason, State
 from posewire.tracking.tracker import Tracker, TrackerSettings
 from support import joint_error_mm

@@ -36,6 +36,14 @@ def test_every_shipped_model_is_credited_and_checked(tmp_path):
         Runtime(tmp_path, "cpu").network("palm_detector")
 
 
+def test_a_model_folder_may_replace_some_models_but_not_none(tmp_path):
+    with pytest.raises(InputError, match=r"holds no \.onnx"):
+        Runtime(tmp_path, "cpu")
+    shutil.copy(SHIPPED_MODELS / "palm_detector.onnx", tmp_path / "hand_landmarks.onnx")
+    runtime = Runtime(tmp_path, "cpu")
+    assert runtime.network("hand_landmarks").input.shape == runtime.network("palm_detector").input.shape
+
+
 def test_int8_stays_within_a_pixel_of_float(runtime, crops):
     exact = Network(read_model(SHIPPED_MODELS, "hand_landmarks.onnx"))
     drift = [

@@ -8,11 +8,11 @@ import pytest
 
 from posewire.geometry.mesh import Mesh
 from posewire.geometry.rigid import angle_between, invert, rigid
+from posewire.geometry.surfaces import Solid
 from posewire.objects.preparation import prepare_object
 from posewire.synthetic import desk, hand_scenes, shapes
 from posewire.synthetic.desk import CAMERA_FROM_DESK
 from posewire.synthetic.hand_scenes import GRIP, OPEN, PosedHand, Staging, shoot
-from posewire.synthetic.render import Solid
 from posewire.tracking.poses import EventKind, LossReason, State
 from posewire.tracking.search_schedule import SearchWorker
 from posewire.tracking.tracker import Tracker, TrackerSettings

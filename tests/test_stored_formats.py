@@ -5,10 +5,11 @@ from pathlib import Path
 import pytest
 
 from posewire.geometry.mesh_parsing import parse_mesh
+from posewire.objects.cache import load_object
 from posewire.objects.store import object_path, read_stored_object
 from posewire.sources.inputs import open_input
 
-VERSION_1 = Path(__file__).with_name("stored") / "1"
+VERSION_1, VERSION_2 = (Path(__file__).with_name("stored") / version for version in "12")
 
 
 def test_a_version_1_object_opens_whole():
@@ -23,3 +24,12 @@ def test_a_version_1_recording_opens_whole():
     assert [(frame.sequence, frame.main.time_ns) for frame in (first, second)] == [(0, 0), (1, 33_333_333)]
     assert second.depth.pixels.sum() == 539_873 and second.color.pixels.mean() == pytest.approx(100, abs=1)
     assert second.main.camera.fx == pytest.approx(27.7128)
+
+
+def test_version_2_objects_open_whole():
+    bracket, card, marker = (
+        read_stored_object(object_path(VERSION_2, n)) for n in ("bracket", "card", "aruco_4x4_50_7")
+    )
+    assert bracket.files.content_digest().startswith("399b98a70292a1dc") and bracket.coordinates.parts.shape == (96, 3)
+    assert load_object(card).size == pytest.approx([0.085, 0.0595, 0], abs=1e-4)
+    assert load_object(marker).flat.key.number == 7 and marker.files.printed_width_m == 0.05

@@ -1,22 +1,74 @@
-import importlib
+"""Runs far too short to learn anything, which check the machinery."""
 
+import importlib
+from pathlib import Path
+
+import numpy as np
 import pytest
 
+from posewire.frames.messages import write_frame
+from posewire.geometry.rigid import rigid
+from posewire.inference.runtime import Runtime
+from posewire.objects.cache import load_mesh
+from posewire.objects.coordinates import GRAPH, OUTPUTS, PARTS
+from support import cli_error, eventually, run_cli
+
 torch = pytest.importorskip("torch", reason="the train extra is not installed")
+trainer, recipes = (importlib.import_module(f"posewire.training.{name}") for name in ("trainer", "__main__"))
 
 
-@pytest.mark.parametrize("name", ["object_proposals", "depth_hand_detector", "depth_hand_joints"])
+@pytest.mark.parametrize("name", ["object_proposals", "object_alignment", "depth_hand_detector", "depth_hand_joints"])
 def test_an_interrupted_run_resumes_to_the_same_weights_and_exports(name, tmp_path, monkeypatch):
-    trainer = importlib.import_module("posewire.training.trainer")
     monkeypatch.setattr(trainer, "SHARD_SAMPLES", 8)
     monkeypatch.setattr(trainer, "CHECKPOINT_STEPS", 2)
-    task = getattr(importlib.import_module(f"posewire.training.{name}"), name.title().replace("_", ""))()
-    task.samples, task.steps, task.batch = 8, 4, 4
+    task = recipes.task_named(name, [])
+    task.samples, task.steps, task.batch = 16, 4, 4
     whole, loss, calls = trainer.train(task, tmp_path / "whole"), task.loss, iter(range(3))
     with monkeypatch.context() as patch, pytest.raises(StopIteration):
+        patch.setattr(trainer, "cores", lambda: 1)
         patch.setattr(task, "loss", lambda *arguments: loss(*arguments) + 0 * next(calls))
         trainer.train(task, tmp_path / "parts")
     resumed = trainer.train(task, tmp_path / "parts")
     assert all(torch.allclose(a, b, atol=1e-4) for a, b in zip(whole.parameters(), resumed.parameters()))
-    trainer.export(task, resumed, tmp_path / "out.onnx")
-    assert (tmp_path / "out.onnx").stat().st_size > 100_000
+    recipes.write_files(name, task, resumed, tmp_path)
+    assert Runtime(tmp_path, "cpu").network(name).input.name == "image"
+    assert (tmp_path / f"{name}.int8.onnx").exists() == task.quantised
+
+
+def test_the_base_recipe_writes_weights_that_training_starts_from(tmp_path, monkeypatch, model):
+    base, one = (importlib.import_module(f"posewire.training.{name}") for name in ("coordinate_base", "one_object"))
+    monkeypatch.setattr(base, "SUBJECTS", 3)
+    network = base.CoordinateNetwork(3).eval()
+    recipes.write_files("coordinate_base", base.CoordinateBase(), network, tmp_path)
+    monkeypatch.setattr(one, "SHIPPED_MODELS", tmp_path)
+    started = one.OneObject(model("bracket"), 1).network()
+    assert torch.allclose(started.body.up[0][0].weight, network.body.up[0][0].weight, atol=1e-3)
+    assert (tmp_path / GRAPH).stat().st_size < 100_000
+
+
+def test_the_loss_takes_a_symmetric_turn_as_right_and_no_other(model):
+    one = importlib.import_module("posewire.training.one_object")
+    task = one.OneObject(model("bracket"), 1)
+    parts, half_turn = torch.from_numpy(task.subjects[0].parts), rigid(rotation_vector=(0, 0, np.pi))
+    turned = parts @ torch.from_numpy(half_turn[:3, :3]).float().T
+    cells = torch.cat([turned * 160 + 128, torch.ones(PARTS, 1)], dim=1)[None]
+    output = torch.cat([8 * torch.eye(PARTS), torch.zeros(PARTS, OUTPUTS - PARTS)], dim=1)[None]
+    targets = cells, torch.zeros(1, PARTS, 2), torch.tensor([[0, task.subjects[0].spacing]]), parts[None]
+    symmetric = one.ObjectCoordinates(task.studio, task.subjects, np.array([np.eye(4), half_turn]))
+    assert symmetric.loss(output, *targets) < task.loss(output, *targets) - 3
+
+
+def test_a_running_server_takes_up_a_training(meshes, start_server, shots, tmp_path):
+    mesh = tmp_path / "tin.ply"
+    mesh.write_bytes((meshes / "can.ply").read_bytes().replace(b"ply\n", b"ply\ncomment unlike the other tests'\n", 1))
+    server, frame = start_server("--objects", mesh, "--units", "m"), write_frame(shots[0].frame.without(depth=True))
+    with server.client() as client:
+        assert "posewire objects train" in client.publish("before", every_frame=True).track(frame).message.notices[0]
+        first = run_cli("objects", "train", mesh, "--units", "m", "--steps", 2)
+        assert "step 2 of 2" in first.stderr and load_mesh(mesh, "m").found_in_color
+        eventually(lambda: client.list_objects()[0].found_in_color)
+        assert not client.publish("after", every_frame=True).track(frame).message.notices
+    again = run_cli("objects", "train", mesh, "--units", "m")
+    assert "step" not in again.stderr and again.stdout == first.stdout
+    Path(first.stdout.split("\t")[1].strip()).write_bytes(b"cut short")
+    assert "--force" in cli_error("objects", "train", mesh, "--units", "m")

@@ -8,4 +8,4 @@ configMapGenerator:
 images:
   - name: posewire
     newName: posewire  # where you pushed the image
-    newTag: 0.1.0
+    newTag: 0.2.0

@@ -4,23 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import helper
 
-from posewire.compiled import Array
+from posewire.training.graphs import store, weights_of
 
 DEAD_WEIGHT = 1e-7  # too small to change a float32 result
 BLOCK_CHANNELS = 16  # the width of the runtime's blocked layout
-
-
-def weights_of(graph: onnx.GraphProto) -> dict[str, Array]:
-    return {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
-
-
-def _store(graph: onnx.GraphProto, nodes: list[onnx.NodeProto], weights: dict[str, Array]) -> None:
-    used = {name for node in nodes for name in node.input}
-    del graph.node[:], graph.initializer[:], graph.value_info[:]
-    graph.node.extend(nodes)
-    graph.initializer.extend(numpy_helper.from_array(value, name) for name, value in weights.items() if name in used)
 
 
 def remove_dead_channels(graph: onnx.GraphProto) -> int:
@@ -49,7 +38,7 @@ def remove_dead_channels(graph: onnx.GraphProto) -> int:
             weights[name] = weights[name][~dead]
         group.i = int((~dead).sum())
         removed += int(dead.sum())
-    _store(graph, list(graph.node), weights)
+    store(graph, list(graph.node), weights)
     return removed
 
 
@@ -77,7 +66,7 @@ def replace_prelu(graph: onnx.GraphProto) -> None:
             helper.make_node("Conv", [f"{out}/relu", f"{out}/b"], [f"{out}/rest"], **scale),  # type: ignore[arg-type]
             helper.make_node("Add", [f"{out}/linear", f"{out}/rest"], [out]),
         ]
-    _store(graph, nodes, weights)
+    store(graph, nodes, weights)
 
 
 def free_batch(graph: onnx.GraphProto) -> None:
@@ -98,17 +87,7 @@ def free_image_size(graph: onnx.GraphProto) -> None:
     height.dim_param, width.dim_param = "height", "width"
     for output in graph.output:
         output.type.tensor_type.shape.dim[1].dim_param = "anchors"
-    _store(graph, list(graph.node), weights)
-
-
-def store_as_half(graph: onnx.GraphProto) -> None:
-    """Keep as float16 every large weight that it holds exactly; the runtime folds the casts when it loads."""
-    weights, casts = weights_of(graph), []
-    for name, value in list(weights.items()):
-        if value.dtype == np.float32 and value.size > 256 and (value.astype(np.float16) == value).all():
-            weights[f"{name}/half"] = weights.pop(name).astype(np.float16)
-            casts.append(helper.make_node("Cast", [f"{name}/half"], [name], to=onnx.TensorProto.FLOAT))
-    _store(graph, casts + list(graph.node), weights)
+    store(graph, list(graph.node), weights)
 
 
 def shorten_names(graph: onnx.GraphProto, inputs: list[str], outputs: list[str]) -> None:
@@ -121,5 +100,5 @@ def shorten_names(graph: onnx.GraphProto, inputs: list[str], outputs: list[str])
     for value in [*graph.input, *graph.output]:
         value.name = names[value.name]
     weights = weights_of(graph)
-    _store(graph, list(graph.node), {new: weights[old] for old, new in names.items() if old in weights})
+    store(graph, list(graph.node), {new: weights[old] for old, new in names.items() if old in weights})
     graph.name, graph.doc_string = "posewire", ""

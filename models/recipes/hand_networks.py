@@ -31,6 +31,7 @@ from posewire.inference.manifest import record_model
 from posewire.inference.runtime import Network, Runtime
 from posewire.sources.video import read_video
 from posewire.synthetic.hand_scenes import random_hand_stills
+from posewire.training.graphs import store_as_half
 
 PALM = ("palm_detection/palm_detection_full", "1b14e9422c6ad006cde6581a46c8b90dd573c07ab7f3934b5589e7cea3f89a54")
 LANDMARKS = ("hand_landmark/hand_landmark_full", "11c272b891e1a99ab034208e23937a8008388cf11ed2a9d776ed3d01d0ba00e3")
@@ -62,7 +63,7 @@ def convert(wheel: Path, source: tuple[str, str], python: str) -> onnx.ModelProt
 
 def save(model: onnx.ModelProto, path: Path, source: tuple[str, str]) -> None:
     compact = onnx.ModelProto.FromString(model.SerializeToString())
-    rewrites.store_as_half(compact.graph)
+    store_as_half(compact.graph)
     onnx.checker.check_model(compact)
     onnx.save(compact, path)
     credit = f"Google, mediapipe 0.10.21: {source[0]}.tflite, sha256 {source[1]}"

@@ -1,12 +1,22 @@
-"""Background work that never keeps the program from exiting."""
+"""How many cores there are, and background work that never keeps the program from exiting."""
 
+import os
 import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
+from pathlib import Path
 from typing import TypeVar
 
 Item = TypeVar("Item")
+
+
+def cores() -> int:
+    """Those that this process may use, within its container's CPU limit if it has one."""
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    limit = Path("/sys/fs/cgroup/cpu.max")
+    quota, period = limit.read_text().split() if limit.is_file() else ("max", "")
+    return count if quota == "max" else min(count, -(-int(quota) // int(period)))
 
 
 def in_daemon_thread(function: Callable[[], Item]) -> Future[Item]:

@@ -87,8 +87,13 @@ class Client:
         companions: Mapping[str, bytes] | None = None,
         symmetry_turns: Sequence[frame_pb2.Pose] = (),
         symmetry_axes: Sequence[service_pb2.SymmetryAxis] = (),
+        printed_width_m: float | None = None,
+        trained: bytes = b"",
     ) -> service_pb2.ObjectInfo:
-        """`units` is m, cm, mm or in. `companions` are the materials and textures that the mesh refers to."""
+        """`units` is m, cm, mm or in. `companions` are the materials and textures that the mesh refers to.
+
+        A picture or a marker takes `printed_width_m`. `trained` is the file that `posewire objects train` wrote.
+        """
         request = service_pb2.AddObjectRequest(
             name=name,
             filename=filename,
@@ -97,6 +102,8 @@ class Client:
             units=f"UNITS_{(units or 'unspecified').upper()}",
             symmetry_turns=symmetry_turns,
             symmetry_axes=symmetry_axes,
+            printed_width_m=printed_width_m,
+            trained=trained,
         )
         return self._connection.call("AddObject", request, service_pb2.ObjectInfo, PREPARATION_TIMEOUT_S)
 

@@ -15,7 +15,7 @@ from posewire.cli.options import Capture, Extras, Hands, InputName, Remote, prog
 from posewire.cli.stream import log_new_notices
 from posewire.errors import InputError, PosewireError
 from posewire.inference.provider import Provider
-from posewire.threads import read_ahead
+from posewire.threads import cores, read_ahead
 from posewire_client import Poses
 from posewire_client.results import json_line
 from posewire_client.v1 import poses_pb2, service_pb2
@@ -31,8 +31,8 @@ Frames = Annotated[int | None, typer.Option(min=1, help="Stop after this many fr
 
 @dataclasses.dataclass(frozen=True)
 class Tracking:
-    objects: Annotated[list[Path], "A mesh or a folder of meshes; may be repeated."] = dataclasses.field(
-        default_factory=list
+    objects: Annotated[list[Path], "A mesh, a folder of meshes, or poster.png@210mm; may be repeated."] = (
+        dataclasses.field(default_factory=list)
     )
     units: Annotated[str | None, "Of those meshes: m, cm, mm or in."] = None
     stills: Annotated[bool, "Treat each frame as unrelated to the last."] = False
@@ -149,7 +149,6 @@ def _local_tracker(
     from posewire.objects.cache import load_mesh, load_object
     from posewire.objects.source import ObjectSource, find_meshes
     from posewire.objects.yolo import choose_proposer
-    from posewire.service.config import cores
     from posewire.service.object_messages import object_info
     from posewire.tracking.messages import write_poses
     from posewire.tracking.search_schedule import SearchWorker

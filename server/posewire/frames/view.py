@@ -1,5 +1,6 @@
 """A frame as the trackers want it: undistorted, in metres, and seen from one viewpoint."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from posewire.geometry.camera import Camera, rectifying_maps
 from posewire.geometry.vectors import Pinhole, Vector, project, unproject
 
 THUMBNAIL_WIDTH_PX = 64
+MAX_HALVINGS = 6
 BLANK_LEVELS = 2.5  # the standard deviation of a thumbnail that shows only noise
 DEPTH_FRESH_S = 0.025  # older depth shows moving things in the wrong place
 
@@ -47,6 +49,19 @@ class View:
             return np.require(color.pixels, requirements=["C", "W"])
         return cv2.remap(color.pixels, *rectifying_maps(color.camera), cv2.INTER_LINEAR)
 
+    def reduced(self, scale: float) -> tuple[Array, Camera]:
+        """The colour image and its camera, halved until they can be resampled to `scale` without aliasing."""
+        times = min(MAX_HALVINGS, max(0, math.floor(0.45 - math.log2(scale))))
+        for done in range(times):
+            if done + 1 not in self._halvings:
+                size = [max(8, side // 2) for side in self._halvings[done].shape[1::-1]]
+                self._halvings[done + 1] = cv2.resize(self._halvings[done], size, interpolation=cv2.INTER_AREA)
+        return self._halvings[times], self.camera.rectified(*self._halvings[times].shape[1::-1])
+
+    @cached_property
+    def _halvings(self) -> dict[int, Array]:
+        return {0: self.rgb}
+
     @cached_property
     def pixels(self) -> Pixels:
         if self.frame.depth is None:
@@ -65,8 +80,12 @@ class View:
         return abs(self.frame.main.time_ns - self.frame.depth.time_ns) * 1e-9 if self.frame.depth else 0.0
 
     @property
+    def depth_is_fresh(self) -> bool:
+        return self.frame.depth is not None and self.depth_age_s < DEPTH_FRESH_S
+
+    @property
     def depth_shows_hands(self) -> bool:
-        return self.frame.depth is not None and not self.frame.depth.hands_removed and self.depth_age_s < DEPTH_FRESH_S
+        return self.frame.depth is not None and not self.frame.depth.hands_removed and self.depth_is_fresh
 
     @cached_property
     def is_dark(self) -> bool:

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 onnxruntime.disable_telemetry_events()
 onnxruntime.set_default_logger_severity(4)
 
+WEIGHTS_FILE = "weights"  # what a graph calls the weights that are given beside it
 _CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 _CUDA_OPTIONS = {"cudnn_conv_algo_search": "HEURISTIC", "use_tf32": "1"}
 
@@ -29,11 +30,18 @@ class Network:
     """One ONNX model with one input. Any number of threads may run it at once."""
 
     def __init__(
-        self, model: bytes, provider: Provider = Provider.CPU, name: str = "the model", batched: bool = False
+        self,
+        model: bytes,
+        provider: Provider = Provider.CPU,
+        name: str = "the model",
+        batched: bool = False,
+        weights: bytes = b"",
     ) -> None:
         options = onnxruntime.SessionOptions()
         # These networks are too small to share out; cores go to feeds and to the search.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
+        if weights:
+            options.add_external_initializers_from_files_in_memory([WEIGHTS_FILE], [weights], [len(weights)])
         if not _has_vnni():
             options.add_session_config_entry("session.x64quantprecision", "1")
         try:
@@ -68,6 +76,10 @@ class Runtime:
 
     def __init__(self, models: Path | None = None, provider: Provider | str = Provider.AUTO) -> None:
         self.folder = models or SHIPPED_MODELS
+        if not any(self.folder.glob("*.onnx")):
+            raise InputError(
+                f"{self.folder} holds no .onnx file; point --models at a folder that does, or leave it out"
+            )
         self._networks: dict[str, Network] = {}
         self._lock = threading.Lock()
         self.provider = Provider.CPU
@@ -79,13 +91,14 @@ class Runtime:
         log.info("Running networks on %s with ONNX Runtime %s", self.provider.upper(), onnxruntime.__version__)
 
     def network(self, name: str) -> Network:
-        """The model `name`.onnx; on the CPU, `name`.int8.onnx if the folder has one."""
+        """The model `name`.onnx; on the CPU, `name`.int8.onnx if there is one. Shipped models fill any gaps."""
         with self._lock:
             if name not in self._networks:
-                quantised = self.provider is Provider.CPU and (self.folder / f"{name}.int8.onnx").exists()
+                folder = self.folder if any(self.folder.glob(f"{name}.*onnx")) else SHIPPED_MODELS
+                quantised = self.provider is Provider.CPU and (folder / f"{name}.int8.onnx").exists()
                 filename = f"{name}.int8.onnx" if quantised else f"{name}.onnx"
                 self._networks[name] = Network(
-                    read_model(self.folder, filename), self.provider, filename, self.provider is Provider.CUDA
+                    read_model(folder, filename), self.provider, filename, self.provider is Provider.CUDA
                 )
             return self._networks[name]
 

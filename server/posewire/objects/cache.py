@@ -21,8 +21,11 @@ MAX_ENTRIES = 300
 
 
 def load_mesh(path: str | Path, units: str | None = None) -> ObjectModel:
-    """A mesh file as an object named after it."""
-    source = read_object(Path(path), units)
+    """A mesh file, or a flat target such as poster.png@210mm, as an object named after it."""
+    return load_source(Path(path), read_object(Path(path), units))
+
+
+def load_source(path: Path, source: ObjectSource) -> ObjectModel:
     try:
         return load_object(source)
     except InputError as error:
@@ -35,7 +38,7 @@ def load_object(source: ObjectSource) -> ObjectModel:
 
 def named(model: ObjectModel, source: ObjectSource) -> ObjectModel:
     declared = source.symmetries.about(model.centre)
-    return replace(model, name=source.name, symmetries=declared or model.symmetries)
+    return replace(model, name=source.name, symmetries=declared or model.symmetries, coordinates=source.coordinates)
 
 
 def read_cached(files: MeshFiles) -> ObjectModel | None:
@@ -48,9 +51,11 @@ def read_cached(files: MeshFiles) -> ObjectModel | None:
 def prepare_and_cache(files: MeshFiles) -> ObjectModel:
     # trimesh and SciPy take a second to import, which a warm start does not need.
     from posewire.geometry.mesh_parsing import parse_mesh
+    from posewire.objects.flat_preparation import prepare_flat
     from posewire.objects.preparation import prepare_object
 
-    model, path = prepare_object("", parse_mesh(files)), _path(files)
+    width_m, path = files.printed_width_m, _path(files)
+    model = prepare_flat(files, width_m) if width_m else prepare_object("", parse_mesh(files))
     with contextlib.suppress(OSError):  # a read-only cache only makes the next start slower
         write_atomically(path, pickle.dumps(model))
         for old in sorted(path.parent.glob("*.pickle"), key=os.path.getmtime)[:-MAX_ENTRIES]:

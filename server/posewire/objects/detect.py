@@ -12,6 +12,7 @@ from posewire.geometry.vectors import column, norm, row, sub
 from posewire.objects.appearance import blank_appearance, object_odds
 from posewire.objects.cloud import Cloud, SceneClouds
 from posewire.objects.evidence import learn_appearance
+from posewire.objects.find import Find
 from posewire.objects.model import ObjectModel
 from posewire.objects.point_pairs import color_likeness, vote
 from posewire.objects.refine import CAREFUL, FREE, ROUGH, SETTLE, refine
@@ -46,14 +47,22 @@ class Detection:
     pose: Array  # camera_from_centred
     check: Check
     appearance: Array
+    sureness: float | None = None  # of a search in colour, which judges its own finds
+
+    @classmethod
+    def of(cls, model: ObjectModel, find: Find, pixels: Pixels, hands: Array) -> "Detection":
+        templates, appearance, pose = model.templates, blank_appearance(), find.pose
+        learn_appearance(appearance, templates, nearest_view(templates.directions, pose), pose, pixels, hands, 1.0)
+        result = check(templates, pose, pixels, hands, appearance, CHECKED_POINTS, CHECKED_PATCHES)
+        return cls(model, pose, result, appearance, find.confidence)
 
     @property
     def confidence(self) -> float:
-        return detection_confidence(self.check)
+        return detection_confidence(self.check) if self.sureness is None else self.sureness
 
     @property
     def merit(self) -> float:
-        return merit(self.check)
+        return merit(self.check) if self.sureness is None else self.sureness
 
 
 def detect(

@@ -7,6 +7,9 @@ import numpy as np
 
 from posewire.compiled import Array
 from posewire.geometry.rigid import rigid
+from posewire.geometry.surfaces import Solid
+from posewire.objects.coordinates import Coordinates
+from posewire.objects.flat import FlatTarget
 from posewire.objects.point_pairs import PairTable
 from posewire.objects.proximity import Proximity
 from posewire.objects.symmetry import Symmetries
@@ -26,10 +29,25 @@ class ObjectModel:
     proximity: Proximity
     lookalikes: Array  # turns that depth alone could mistake for no turn
     symmetries: Symmetries
+    solid: Solid  # to draw it with, a hundred pixels or so across
+    coordinates: Coordinates | None = None  # from `posewire objects train`
+    flat: FlatTarget | None = None
 
     @property
     def diameter(self) -> float:
         return self.templates.diameter
+
+    @property
+    def found_in_color(self) -> bool:
+        return self.coordinates is not None or self.flat is not None
+
+    @cached_property
+    def part_samples(self) -> tuple[Array, float]:
+        """For a trained object, the part nearest to each sample of the surface, and that surface's area."""
+        assert self.coordinates is not None
+        gaps = self.templates.surface.points[:, None] - self.coordinates.parts * self.diameter
+        area = np.linalg.norm(self.solid.mesh.face_crosses(), axis=1).sum() / 2
+        return np.square(gaps).sum(axis=2).argmin(axis=1), float(area)
 
     @cached_property
     def centred_from_mesh(self) -> Array:

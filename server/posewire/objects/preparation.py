@@ -8,7 +8,7 @@ from posewire.geometry.rigid import rigid, sphere_directions
 from posewire.objects.model import ObjectModel
 from posewire.objects.point_pairs import build_pair_table
 from posewire.objects.proximity import build_proximity
-from posewire.objects.sampling import sample_mesh
+from posewire.objects.sampling import drawable, sample_mesh
 from posewire.objects.symmetry import find_symmetries
 from posewire.objects.templates import Surface, depth_views, render_templates
 
@@ -19,9 +19,7 @@ BOTH_SIDES = 0.3  # of a sample's sightings, from its less seen side
 
 
 def prepare_object(name: str, mesh: Mesh) -> ObjectModel:
-    used = mesh.vertices[np.bincount(mesh.faces.ravel(), minlength=len(mesh.vertices)) > 0]
-    centre = (used.min(axis=0) + used.max(axis=0)) / 2
-    diameter = max(float(np.ptp(used @ direction)) for direction in sphere_directions(400)[:200])
+    centre, size, diameter = mesh.middle(), np.ptp(mesh.used_vertices(), axis=0), mesh.diameter()
     mesh = mesh.moved(rigid(-centre))
     surface, patches, colored = sample_mesh(mesh, diameter)
     bare = mesh.simplified(diameter / 80) if len(mesh.faces) > MAX_RENDERED_FACES else mesh
@@ -40,5 +38,14 @@ def prepare_object(name: str, mesh: Mesh) -> ObjectModel:
     templates = templates._replace(spin=spin)
     pairs = build_pair_table(two_sided, diameter)
     return ObjectModel(
-        name, centre, np.ptp(used, axis=0), len(mesh.faces), templates, pairs, proximity, lookalikes, symmetries
+        name,
+        centre,
+        size,
+        len(mesh.faces),
+        templates,
+        pairs,
+        proximity,
+        lookalikes,
+        symmetries,
+        drawable(mesh, diameter, colored),
     )

@@ -1,10 +1,14 @@
 """Samples of a mesh's surface and of the distinctive patches in its texture."""
 
+from dataclasses import replace
+
+import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
 from posewire.compiled import Array
-from posewire.geometry.mesh import Mesh, normalised, voxel_groups
+from posewire.geometry.mesh import Mesh, Texture, normalised, voxel_groups
+from posewire.geometry.surfaces import Solid
 from posewire.objects.templates import PATCH_TAPS, Patches, Surface
 
 SHAPE_SAMPLES = 40_000
@@ -16,6 +20,8 @@ TAP_DIAMETERS, MIN_TAP_M = 0.011, 0.0016  # the least is about a pixel at arm's 
 MIN_CORNER_LEVELS = 5.0  # RMS gradient a tap, in a patch's weaker direction
 MIN_CONTRAST_LEVELS = 18.0
 NEIGHBOURS = 20
+MAX_DRAWN_FACES, MAX_DRAWN_TEXTURES = 60_000, 64
+DRAWN_TEXELS = 170  # along a diameter
 NEUTRAL_LEVELS = 12  # a single grey throughout is an exporter's default, not the object's colour
 
 
@@ -32,6 +38,28 @@ def sample_mesh(mesh: Mesh, diameter: float) -> tuple[Surface, Patches, bool]:
     surface = Surface(*_single(points[:SURFACE_SAMPLES], smooth, colors[near].mean(axis=1)))
     tap_m = max(MIN_TAP_M, TAP_DIAMETERS * diameter)
     return surface, _patches(tree, colors, smooth[: PATCH_CANDIDATES * colored], tap_m), colored
+
+
+def drawable(mesh: Mesh, diameter: float, colored: bool) -> Solid:
+    """The mesh with no more detail than a small picture shows, which keeps drawing quick and free of aliasing."""
+    if len(mesh.faces) <= MAX_DRAWN_FACES and len(mesh.textures) <= MAX_DRAWN_TEXTURES:
+        areas = np.linalg.norm(mesh.face_crosses(), axis=1)
+        textures = tuple(_reduced(texture, areas[texture.faces].sum(), diameter) for texture in mesh.textures)
+        return Solid(Mesh(mesh.vertices, mesh.faces, *((mesh.colors, textures) if colored else ())))
+    coarse = mesh.simplified(diameter / 110)
+    points, _, colors = mesh.sample(TEXTURE_SAMPLES)
+    if colors is None or not colored:
+        return Solid(coarse)
+    near = KDTree(points, compact_nodes=False, balanced_tree=False).query(coarse.vertices, 4)[1]
+    return Solid(replace(coarse, colors=colors[near].mean(axis=1).astype(np.uint8)))
+
+
+def _reduced(texture: Texture, twice_area: float, diameter: float) -> Texture:
+    uvs, (height, width) = texture.corner_uvs, texture.image.shape[:2]
+    texels = np.abs(np.linalg.det(uvs[:, 1:] - uvs[:, :1])).sum() * width * height
+    scale = min(1.0, DRAWN_TEXELS / diameter * np.sqrt(twice_area / max(texels, 1e-9)))
+    size = max(1, round(width * scale)), max(1, round(height * scale))
+    return Texture(texture.faces, uvs.astype(np.float32), cv2.resize(texture.image, size, interpolation=cv2.INTER_AREA))
 
 
 def _single(*arrays: Array) -> list[Array]:

@@ -4,14 +4,19 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from posewire.compiled import Array
 from posewire.frames.view import View
 from posewire.geometry.rigid import invert, transform
+from posewire.inference.runtime import Runtime
 from posewire.objects.cloud import Plane, SceneClouds, large_planes
+from posewire.objects.color_search import find_in_color
 from posewire.objects.detect import ONE_PLACE, UNKNOWN, WHOLE_FRAME, Detection, Effort, best_lookalike, detect, polish
+from posewire.objects.find import Find
+from posewire.objects.flat_search import FlatSearch
 from posewire.objects.model import ObjectModel
 from posewire.objects.proposals import EVERYTHING, NoProposer, Proposals, Proposer
 from posewire.objects.proximity import near_capsules, nearest_samples, surface_distances
@@ -26,6 +31,7 @@ MAX_SHARED = 0.3  # of one object's visible surface, with another's
 CORRECTION_MERIT = 0.6  # how much better a look-alike turn must be to replace a tracked pose
 RECOVERY_REACH = 1.5  # in diameters, from the last pose
 
+Result = TypeVar("Result")
 Placed = tuple[ObjectModel, Array]  # with its camera_from_centred
 
 
@@ -48,21 +54,42 @@ class Search:
     proposer: Proposer = field(default_factory=NoProposer)
     seed: int = 0
     threads: int = 1
+    runtime: Runtime | None = None  # which trained objects need
 
     def run(self) -> list[Detection]:
         """New objects, and better poses for tracked ones that turn out to be a look-alike turn away."""
-        recovered = {
-            model: self._recover(model, self.memories[model]) for model in self.sought if model in self.memories
-        }
+        finds = [(model, find) for model in self.sought if model.flat for find in self._flat.find(model.flat)]
+        meshes = [model for model in self.sought if not model.flat]
+        if self.view.frame.depth is not None:
+            found = self._in_depth(meshes)
+        else:
+            found, each = [], self._for_each(meshes, self._in_color)
+            finds += [(model, find) for model, its_finds in zip(meshes, each) for find in its_finds]
+        pixels = self.view.pixels
+        found += [Detection.of(model, find, pixels, self.hands) for model, find in finds if find.confidence >= ACCEPT]
+        return self._corrections() + compete(found, self.tracked)
+
+    def _for_each(self, models: Sequence[ObjectModel], search: Callable[[ObjectModel], Result]) -> list[Result]:
+        with ThreadPoolExecutor(self.threads) as pool:
+            return list((pool.map if self.threads > 1 else map)(search, models))
+
+    @cached_property
+    def _flat(self) -> FlatSearch:
+        return FlatSearch(self.view)
+
+    def _in_color(self, model: ObjectModel) -> list[Find]:
+        assert self.runtime is not None
+        known = [pose for other, pose in self.tracked if other is model]
+        return find_in_color(self.runtime, model, self.view, known, self.seed)
+
+    def _in_depth(self, sought: Sequence[ObjectModel]) -> list[Detection]:
+        recovered = {model: self._recover(model, self.memories[model]) for model in sought if model in self.memories}
         found = [detection for detections in recovered.values() for detection in detections]
-        if remaining := [model for model in self.sought if not recovered.get(model)]:
+        if remaining := [model for model in sought if not recovered.get(model)]:
             proposals = self.proposer.propose(self.view)
             clouds = self._clouds(proposals.labels, self._unclaimed)
-            with ThreadPoolExecutor(self.threads) as pool:
-                each = (pool.map if self.threads > 1 else map)(
-                    lambda m: self._detect(m, clouds, proposals, WHOLE_FRAME), remaining
-                )
-                new = [detection for detections in each for detection in detections]
+            each = self._for_each(remaining, lambda model: self._detect(model, clouds, proposals, WHOLE_FRAME))
+            new = [detection for detections in each for detection in detections]
             placed = [(d.model, d.pose) for d in compete(new, self.tracked) if d.confidence < BEYOND_RIVALRY]
             rivals = [
                 r for r in self.rivals if any(1 / RIVAL_SIZE < r.diameter / m.diameter < RIVAL_SIZE for m, _ in placed)
@@ -71,7 +98,7 @@ class Search:
                 clouds = self._clouds(proposals.labels, lambda points: on_surfaces(placed, points))
                 new += [d for model in rivals for d in self._detect(model, clouds, proposals, ONE_PLACE)]
             found += new
-        return self._corrections() + compete(found, self.tracked)
+        return found
 
     @cached_property
     def _planes(self) -> list[Plane]:
@@ -100,7 +127,7 @@ class Search:
     def _corrections(self) -> list[Detection]:
         better = []
         for model, pose in self.tracked:
-            if model in self.sought and len(model.lookalikes):
+            if model in self.sought and len(model.lookalikes) and self.view.frame.depth is not None:
                 current = polish(model, pose, self.view.pixels, self.hands)
                 best = best_lookalike(current, self.view.pixels, self.hands)
                 if best.merit > current.merit + CORRECTION_MERIT and best.confidence >= ACCEPT:
@@ -116,7 +143,9 @@ def on_surfaces(placed: Sequence[Placed], points: Array) -> Array:
 
 
 def collide(one: Placed, other: Placed) -> bool:
-    """Whether the two explain the same pixels, or one lies inside the other."""
+    """Whether the two explain the same pixels, or one lies inside the other. A print may lie on anything."""
+    if (one[0].flat or other[0].flat) and one[0] is not other[0]:
+        return False
     if np.linalg.norm(one[1][:3, 3] - other[1][:3, 3]) > (one[0].diameter + other[0].diameter) / 2:
         return False
     for (model, pose), (rival, rival_pose) in ((one, other), (other, one)):

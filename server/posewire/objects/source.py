@@ -10,11 +10,22 @@ from typing import Any
 import numpy as np
 
 from posewire.errors import InputError
-from posewire.geometry.mesh_files import MESH_SUFFIXES, MeshFiles, read_mesh_files
+from posewire.geometry.mesh_files import (
+    MARKER_SUFFIX,
+    MESH_SUFFIXES,
+    METRES_PER_UNIT,
+    PICTURE_SUFFIXES,
+    MeshFiles,
+    check_mesh_bytes,
+    read_mesh_files,
+)
 from posewire.geometry.rigid import rigid
+from posewire.objects.coordinates import Coordinates
 from posewire.objects.symmetry import MAX_DECLARED, Symmetries
+from posewire.objects.trained import read_trained, trained_path
 
 MAX_NAME_CHARACTERS = 100
+MARKER_PREFIXES = ("aruco_", "apriltag_")
 
 
 @dataclass(frozen=True)
@@ -22,14 +33,17 @@ class ObjectSource:
     name: str
     files: MeshFiles
     symmetries: Symmetries = field(default_factory=Symmetries)  # declared, in the mesh's frame in metres
+    coordinates: Coordinates | None = None
 
     def __post_init__(self) -> None:
         if not (0 < len(self.name) <= MAX_NAME_CHARACTERS and self.name.isprintable()):
             raise InputError(f"name must be 1 to {MAX_NAME_CHARACTERS} printable characters")
+        if self.files.printed_width_m and (self.symmetries or self.coordinates):
+            raise InputError("a flat target takes no symmetries and no training")
 
 
 def find_meshes(paths: Iterable[Path]) -> list[Path]:
-    """Each path is a mesh or a folder of meshes."""
+    """Each path is a mesh, a folder of meshes, or a flat target."""
     found: dict[str, Path] = {}
     for path in paths:
         meshes = [path]
@@ -40,13 +54,16 @@ def find_meshes(paths: Iterable[Path]) -> list[Path]:
         if not meshes:
             raise InputError(f"{path} holds no {', '.join(MESH_SUFFIXES)} file")
         for mesh in meshes:
-            if found.setdefault(mesh.stem, mesh).resolve() != mesh.resolve():
-                raise InputError(f"{mesh} and {found[mesh.stem]} would both be named {mesh.stem!r}; rename one")
+            name = _split_width(mesh)[0].stem
+            if found.setdefault(name, mesh).resolve() != mesh.resolve():
+                raise InputError(f"{mesh} and {found[name]} would both be named {name!r}; rename one")
     return list(found.values())
 
 
-def read_object(path: Path, units: str | None = None) -> ObjectSource:
+def read_object(path: Path, units: str | None = None, with_training: bool = True) -> ObjectSource:
     """A BOP models_info.json beside the mesh means millimetres, and gives its symmetries."""
+    if flat := _read_flat(path):
+        return flat
     info_path, symmetries = path.with_name("models_info.json"), Symmetries()
     if info_path.is_file():
         units = units or (None if path.suffix.lower() in (".gltf", ".glb") else "mm")
@@ -57,9 +74,39 @@ def read_object(path: Path, units: str | None = None) -> ObjectSource:
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{info_path} is not a valid BOP models_info.json: {error}") from error
     try:
-        return ObjectSource(path.stem, read_mesh_files(path, units), symmetries)
+        files = read_mesh_files(path, units)
+        return ObjectSource(path.stem, files, symmetries, read_trained(trained_path(files)) if with_training else None)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+
+
+def _split_width(path: Path) -> tuple[Path, float | None]:
+    """A flat target is given as poster.png@210mm, or as aruco_4x4_50_7@5cm."""
+    match = re.fullmatch(r"(.+)@(\d*[.,]?\d+) ?(m|cm|mm|in)", path.name, re.IGNORECASE)
+    if match is None:
+        return path, None
+    return path.parent / match[1], float(match[2].replace(",", ".")) * METRES_PER_UNIT[match[3].lower()]
+
+
+def _read_flat(given: Path) -> ObjectSource | None:
+    path, width_m = _split_width(given)
+    is_marker = path.name.lower().startswith(MARKER_PREFIXES) and not path.suffix
+    if width_m is None:
+        suffixes = {suffix.lower().partition("@")[0] for suffix in path.suffixes}
+        if path.suffix.lower() not in MESH_SUFFIXES and (is_marker or suffixes.intersection(PICTURE_SUFFIXES)):
+            raise InputError(
+                f"{given} needs its printed width and a unit, as in poster.png@210mm or aruco_4x4_50_7@5cm"
+            )
+        return None
+    try:
+        if is_marker:
+            return ObjectSource(path.name, MeshFiles(path.name + MARKER_SUFFIX, b"", {}, None, width_m))
+        if not path.is_file():
+            raise InputError(f"there is no picture at {path}, and a marker's name starts with aruco_ or apriltag_")
+        check_mesh_bytes(path.stat().st_size)
+        return ObjectSource(path.stem, MeshFiles(path.name, path.read_bytes(), {}, None, width_m))
+    except InputError as error:
+        raise InputError(f"{given}: {error}") from error
 
 
 def declare_symmetries(files: MeshFiles, declarations: Iterable[str]) -> Symmetries:

@@ -1,7 +1,8 @@
 """The library's folder: one ZIP file an object, holding the user's own files unchanged.
 
-Format version 1: `object.json` has format_version, name, filename, units, companions (a list of names),
-symmetry_turns and symmetry_axes; `mesh` is the mesh file; `companions/N` is the Nth companion.
+Format version 2: `object.json` has format_version, name, filename, units, printed_width_m, companions (a list of
+names), symmetry_turns and symmetry_axes; `mesh` is the mesh or picture; `companions/N` is the Nth companion; `trained`
+is there if the object was trained. Version 1 has neither printed_width_m nor `trained`.
 """
 
 import hashlib
@@ -14,11 +15,12 @@ import numpy as np
 
 from posewire.errors import InputError
 from posewire.geometry.mesh_files import MeshFiles
+from posewire.objects.coordinates import Coordinates
 from posewire.objects.source import ObjectSource
 from posewire.objects.symmetry import Symmetries
 from posewire.storage import write_atomically
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SUFFIX = ".object.zip"
 
 
@@ -33,6 +35,7 @@ def write_object(folder: Path, source: ObjectSource) -> Path:
         "name": source.name,
         "filename": source.files.filename,
         "units": source.files.units,
+        "printed_width_m": source.files.printed_width_m,
         "companions": list(source.files.companions),
         "symmetry_turns": source.symmetries.turns.tolist(),
         "symmetry_axes": source.symmetries.axes.tolist(),
@@ -42,6 +45,8 @@ def write_object(folder: Path, source: ObjectSource) -> Path:
         archive.writestr("mesh", source.files.data)
         for index, data in enumerate(source.files.companions.values()):
             archive.writestr(f"companions/{index}", data)
+        if source.coordinates:
+            archive.writestr("trained", source.coordinates.to_bytes())
     write_atomically(path := object_path(folder, source.name), buffer.getvalue())
     return path
 
@@ -50,11 +55,14 @@ def read_stored_object(path: Path) -> ObjectSource:
     try:
         with zipfile.ZipFile(path) as archive:
             about = json.loads(archive.read("object.json"))
-            if about["format_version"] != FORMAT_VERSION:
+            if about["format_version"] not in (1, FORMAT_VERSION):
                 raise InputError(f"{path} has format version {about['format_version']}; upgrade Posewire to read it")
             companions = {name: archive.read(f"companions/{i}") for i, name in enumerate(about["companions"])}
-            files = MeshFiles(about["filename"], archive.read("mesh"), companions, about["units"])
+            files = MeshFiles(
+                about["filename"], archive.read("mesh"), companions, about["units"], about.get("printed_width_m")
+            )
+            trained = Coordinates.from_bytes(archive.read("trained")) if "trained" in archive.namelist() else None
         turns, axes = np.reshape(about["symmetry_turns"], (-1, 4, 4)), np.reshape(about["symmetry_axes"], (-1, 2, 3))
-        return ObjectSource(about["name"], files, Symmetries(turns, axes))
+        return ObjectSource(about["name"], files, Symmetries(turns, axes), trained)
     except (zipfile.BadZipFile, KeyError, json.JSONDecodeError) as error:
         raise InputError(f"{path} is damaged; add the object again") from error

@@ -1,7 +1,6 @@
 """Every setting of the server, declared once. Flags, environment variables and TOML keys all come from here."""
 
 import ipaddress
-import os
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -11,6 +10,7 @@ import platformdirs
 
 from posewire.errors import InputError
 from posewire.inference.provider import Provider
+from posewire.threads import cores
 
 CORES_PER_WORKER = 4  # about what one interpreter lock can keep busy
 
@@ -20,14 +20,6 @@ class LogFormat(StrEnum):
     JSON = "json"
 
 
-def cores() -> int:
-    """Those that this process may use, within its container's CPU limit if it has one."""
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    limit = Path("/sys/fs/cgroup/cpu.max")
-    quota, period = limit.read_text().split() if limit.is_file() else ("max", "")
-    return count if quota == "max" else min(count, -(-int(quota) // int(period)))
-
-
 @dataclass(frozen=True)
 class Config:
     FROM_ENVIRONMENT = True
@@ -35,7 +27,7 @@ class Config:
     host: Annotated[str, "The address to listen on. Beyond loopback it needs TLS and tokens."] = "127.0.0.1"
     port: Annotated[int, "gRPC; 0 picks a free port."] = 50051
     http_port: Annotated[int, "Dashboard, metrics, health and WebSocket; 0 picks a free port."] = 8080
-    objects: Annotated[list[Path], "A mesh or a folder of meshes, served for this run only."] = field(
+    objects: Annotated[list[Path], "A mesh, a folder of meshes, or poster.png@210mm, for this run only."] = field(
         default_factory=list
     )
     units: Annotated[str | None, "Of those meshes: m, cm, mm or in."] = None

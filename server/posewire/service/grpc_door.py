@@ -14,7 +14,7 @@ from posewire_client.connection import FEED_METADATA, SERVICE
 
 KEEPALIVE_MS = 5000
 _OPTIONS = {
-    "grpc.max_receive_message_length": MAX_MESH_BYTES + (1 << 20),
+    "grpc.max_receive_message_length": MAX_MESH_BYTES + (8 << 20),  # with its trained network
     "grpc.so_reuseport": 0,  # or a second server would silently take half the calls
     "grpc.keepalive_time_ms": KEEPALIVE_MS,
     "grpc.keepalive_timeout_ms": KEEPALIVE_MS,

@@ -3,15 +3,19 @@
 import logging
 import threading
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from grpc import StatusCode
 
 from posewire.errors import InputError, LimitError, PosewireError
 from posewire.objects import store
 from posewire.objects.cache import named
+from posewire.objects.coordinates import Coordinates
 from posewire.objects.model import ObjectModel
 from posewire.objects.source import ObjectSource, find_meshes, read_object
+from posewire.objects.trained import read_trained, trained_path
 from posewire.service.preparer import Preparer
 from posewire.service.refusal import Refusal
 
@@ -28,6 +32,7 @@ class Library:
         self._folder, self._limit = folder, limit
         self._given: dict[str, ObjectModel] = {}
         self._stored: dict[Path, tuple[Stamp, ObjectModel | None]] = {}
+        self._trainings = WeakKeyDictionary[ObjectModel, Path]()
         self.preparer, self._lock = Preparer(), threading.Lock()
 
     def load(self, paths: Iterable[Path], units: str | None) -> None:
@@ -54,6 +59,8 @@ class Library:
 
     def add(self, source: ObjectSource) -> ObjectModel:
         self._check_room(source.name)
+        if source.coordinates is None:
+            source = replace(source, coordinates=self._stored_training(source))
         model = self._prepare(source)
         with self._lock:
             self._check_room(source.name)
@@ -82,14 +89,38 @@ class Library:
     def close(self) -> None:
         self.preparer.close()
 
+    def _stored_training(self, source: ObjectSource) -> Coordinates | None:
+        """Adding the same mesh again, from a machine that lacks its training, must not lose that."""
+        try:
+            old = store.read_stored_object(store.object_path(self._folder, source.name))
+        except (PosewireError, OSError):
+            return None
+        return old.coordinates if old.files.content_digest() == source.files.content_digest() else None
+
     def _check_room(self, name: str) -> None:
         if len(self.models) >= self._limit and all(model.name != name for model in self.models):
             raise LimitError(f"the library holds {self._limit} objects; remove one or raise --max-objects")
 
     def _prepare(self, source: ObjectSource) -> ObjectModel:
-        return named(self.preparer.prepare(source.files), source)
+        model = named(self.preparer.prepare(source.files), source)
+        self._trainings[model] = trained_path(source.files)
+        return model
+
+    def _with_training(self, model: ObjectModel) -> ObjectModel:
+        """Take up what `posewire objects train` has written on this machine since the object was added."""
+        if model.found_in_color or (path := self._trainings.get(model)) is None:
+            return model
+        try:
+            coordinates = read_trained(path)
+        except (InputError, OSError) as error:
+            del self._trainings[model]
+            log.error("Skipping a training: %s", error)
+            return model
+        return replace(model, coordinates=coordinates) if coordinates else model
 
     def _publish(self) -> None:
+        self._given = {name: self._with_training(model) for name, model in self._given.items()}
+        self._stored = {path: (at, model and self._with_training(model)) for path, (at, model) in self._stored.items()}
         by_name = {model.name: model for _, model in self._stored.values() if model} | self._given
         if (models := tuple(by_name[name] for name in sorted(by_name))) != self.models:
             self.models = models

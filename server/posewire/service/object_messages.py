@@ -5,6 +5,7 @@ import numpy as np
 from posewire.errors import InputError
 from posewire.frames.messages import field, read_pose
 from posewire.geometry.mesh_files import MeshFiles
+from posewire.objects.coordinates import Coordinates
 from posewire.objects.model import ObjectModel
 from posewire.objects.source import ObjectSource
 from posewire.objects.symmetry import MAX_DECLARED, Symmetries
@@ -21,8 +22,9 @@ def object_source(request: pb.AddObjectRequest) -> ObjectSource:
     if any(len(vector) != 3 for axis in axes for vector in axis):
         raise InputError("symmetry_axes needs 3 numbers for each direction and point")
     symmetries = Symmetries(np.reshape(turns, (-1, 4, 4)), np.reshape(np.array(axes, float), (-1, 2, 3)))
+    files = MeshFiles(request.filename, request.data, dict(request.companions), units, request.printed_width_m or None)
     return ObjectSource(
-        request.name, MeshFiles(request.filename, request.data, dict(request.companions), units), symmetries
+        request.name, files, symmetries, Coordinates.from_bytes(request.trained) if request.trained else None
     )
 
 
@@ -34,4 +36,5 @@ def object_info(model: ObjectModel) -> pb.ObjectInfo:
         triangles=model.triangles,
         colored=model.templates.colored,
         symmetric=bool(model.symmetries),
+        found_in_color=model.found_in_color,
     )

@@ -1,5 +1,6 @@
 """TRACKED, then PREDICTED while briefly out of sight, then LOST, said once. Hands and objects share it."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +12,7 @@ from posewire.geometry.rigid import invert
 from posewire.tracking.poses import LossReason, State
 
 PREDICTION_S = 0.15
+DEPTH_GONE_S = 2.0
 
 
 @dataclass(frozen=True)
@@ -20,11 +22,22 @@ class Moment:
     view: View
     time_ns: int
     frame_from_camera: Array
+    depth_ns: float  # when the feed last had depth
 
     @classmethod
-    def of(cls, view: View) -> "Moment":
-        pose = view.frame.main.world_from_camera
-        return cls(view, view.frame.main.time_ns, np.eye(4) if pose is None else pose)
+    def of(cls, view: View, previous: "Moment | None" = None) -> "Moment":
+        pose, time_ns = view.frame.main.world_from_camera, view.frame.main.time_ns
+        depth_ns = time_ns if view.frame.depth else previous.depth_ns if previous else -math.inf
+        return cls(view, time_ns, np.eye(4) if pose is None else pose, depth_ns)
+
+    @property
+    def depthless_s(self) -> float:
+        return (self.time_ns - self.depth_ns) * 1e-9
+
+    @property
+    def color_only(self) -> bool:
+        """As opposed to a frame between slow depth images."""
+        return self.depthless_s > DEPTH_GONE_S
 
     @cached_property
     def camera_from_frame(self) -> Array:

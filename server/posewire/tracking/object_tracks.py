@@ -5,10 +5,12 @@ import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
+from dataclasses import replace
 
 import numpy as np
 
 from posewire.compiled import Array
+from posewire.inference.runtime import Runtime
 from posewire.objects.detect import Detection
 from posewire.objects.model import ObjectModel
 from posewire.objects.proposals import Proposer
@@ -27,10 +29,12 @@ Seen = tuple[Moment, Array]  # with the hands' capsules
 
 
 class ObjectTracks:
-    def __init__(self, ids: Iterator[int], proposer: Proposer, worker: SearchWorker | None, threads: int) -> None:
+    def __init__(
+        self, runtime: Runtime, ids: Iterator[int], proposer: Proposer, worker: SearchWorker | None, threads: int
+    ) -> None:
         self.models: Sequence[ObjectModel] = ()
         self.tracks: list[ObjectTrack] = []
-        self._ids, self._proposer, self._worker = ids, proposer, worker
+        self._runtime, self._ids, self._proposer, self._worker = runtime, ids, proposer, worker
         self._threads = 1 if worker else threads
         self._schedule, self._seeds = SearchSchedule(), itertools.count()
         self._running: Future[tuple[Search, Moment, list[Detection]]] | None = None
@@ -98,9 +102,9 @@ class ObjectTracks:
         return {track.model for track in self.tracks if track.life.state is State.TRACKED}
 
     def _plan(self, moment: Moment, hands: Array) -> Search | None:
-        if not self.models or moment.view.frame.depth is None:
-            return None
         due = self._schedule.due(moment, self.models, self._seen_models())
+        if moment.view.frame.depth is None:
+            due = [model for model in due if model.flat or (model.coordinates and moment.color_only)]
         if not due or moment.view.is_blank:
             return None
         sought = due[:BACKGROUND_BATCH] if self._worker else due
@@ -110,10 +114,19 @@ class ObjectTracks:
             for track in sorted(self.tracks, key=lambda track: track.life.seen_ns)
             if track not in seen
         }
-        rivals = [model for model in self.models if model not in sought and model not in self._seen_models()]
+        rivals = [model for model in self.models if not (model in sought or model.flat or model in self._seen_models())]
         tracked = [track.placed(moment) for track in seen]
         return Search(
-            moment.view, hands, sought, rivals, tracked, memories, self._proposer, next(self._seeds), self._threads
+            moment.view,
+            hands,
+            sought,
+            rivals,
+            tracked,
+            memories,
+            self._proposer,
+            next(self._seeds),
+            self._threads,
+            self._runtime,
         )
 
     def _adopt(self, search: Search, then: Moment, detections: list[Detection], since: list[Seen]) -> None:
@@ -121,7 +134,7 @@ class ObjectTracks:
         later = [(moment, hands) for moment, hands in since if moment.time_ns > then.time_ns]
         now, now_hands = later[-1] if later else (then, search.hands)
         for found in detections:
-            scout = ObjectTrack(Lifecycle(0, then.time_ns), then, found)
+            scout = ObjectTrack(self._runtime, Lifecycle(0, then.time_ns), then, found)
             for moment, hands in later:
                 scout.follow(moment, hands)
             if scout.life.state is State.TRACKED and found.model in self.models:
@@ -131,7 +144,7 @@ class ObjectTracks:
                 )
                 self._admit(
                     now,
-                    Detection(found.model, scout.placed(now)[1], found.check, scout.appearance),
+                    replace(found, pose=scout.placed(now)[1], appearance=scout.appearance),
                     now_hands,
                     correction,
                 )
@@ -149,7 +162,7 @@ class ObjectTracks:
         if missing:
             min(missing, key=lambda track: math.dist(track.pose[:3, 3], position)).resume(moment, found, hands)
         elif len(self.alive) < MAX_TRACKS:
-            self.tracks.append(ObjectTrack(Lifecycle(next(self._ids), moment.time_ns), moment, found))
+            self.tracks.append(ObjectTrack(self._runtime, Lifecycle(next(self._ids), moment.time_ns), moment, found))
 
     def _rivals(self, moment: Moment, found: Detection) -> list[ObjectTrack]:
         seen = (track for track in self.tracks if track.life.state is State.TRACKED)

@@ -67,7 +67,7 @@ class Tracker:
         clock = [time.perf_counter()]
         if self.settings.stills:
             self._forget()
-        moment = Moment.of(View(frame))
+        moment = Moment.of(View(frame), self._previous)
         self._advance(moment)
         hands, objects = self._hands, self._objects
         objects.models = self.objects
@@ -86,17 +86,18 @@ class Tracker:
         stage_ms = {name: 1000 * (b - a) for name, a, b in zip(("hands", "objects", "search"), clock, clock[1:])}
         in_world, total_ms = frame.main.world_from_camera is not None, 1000 * (time.perf_counter() - clock[0])
         header = frame.sequence, moment.time_ns, in_world, frame.world_epoch
-        return Poses(*header, hand_poses, object_poses, events, total_ms, stage_ms, self._notices(frame))
+        return Poses(*header, hand_poses, object_poses, events, total_ms, stage_ms, self._notices(moment))
 
     def close(self) -> None:
         self._objects.cancel_search()
 
     def _forget(self) -> None:
         self._hands = HandTracks(self._runtime, self._ids, self.settings.max_hands, self.settings.hand_length_m)
-        self._objects = ObjectTracks(self._ids, self._proposer, self._worker, self.settings.search_threads)
+        self._objects = ObjectTracks(
+            self._runtime, self._ids, self._proposer, self._worker, self.settings.search_threads
+        )
         self._interactions = Interactions()
         self._previous: Moment | None = None
-        self._had_depth = False
 
     def _advance(self, moment: Moment) -> None:
         previous = self._previous
@@ -111,11 +112,14 @@ class Tracker:
                 for track in tracks:
                     track.rebase(new_from_old)
 
-    def _notices(self, frame: Frame) -> list[str]:
-        self._had_depth |= frame.depth is not None
-        if self.objects and not self._had_depth:
-            return ["Objects cannot be found without depth; send depth, at least now and then"]
-        return []
+    def _notices(self, moment: Moment) -> list[str]:
+        untrained = [model.name for model in self.objects if not model.found_in_color] if moment.color_only else []
+        if not untrained:
+            return []
+        names = ", ".join(map(repr, untrained[:3])) + f" and {len(untrained) - 3} more" * (len(untrained) > 3)
+        return [
+            f"{names} cannot be found without depth until trained; run `posewire objects train MESH`, or send depth"
+        ]
 
 
 def _world_of(moment: Moment) -> int | None:

@@ -4,18 +4,24 @@ from dataclasses import replace
 
 import numpy as np
 
+from posewire.compiled import Array
 from posewire.frames.frame import Frame
 from posewire.frames.messages import read_frame, write_frame
+from posewire.frames.view import View
 from posewire.geometry.camera import Camera
 from posewire.geometry.mesh_files import MeshFiles
 from posewire.geometry.rigid import rigid
+from posewire.geometry.surfaces import Solid
 from posewire.inference.runtime import Runtime
+from posewire.objects.alignment import settle
 from posewire.objects.cache import prepare_and_cache
+from posewire.objects.coordinates import PARTS, Coordinates
 from posewire.objects.model import ObjectModel
+from posewire.objects.part_matching import PartField
+from posewire.objects.places import Place, Sightings
 from posewire.objects.proposals import Proposer
 from posewire.synthetic import hand_scenes, shapes
 from posewire.synthetic.export import ply_bytes
-from posewire.synthetic.render import Solid
 from posewire.tracking.messages import write_poses
 from posewire.tracking.tracker import Tracker
 
@@ -40,6 +46,17 @@ def warm_up(runtime: Runtime, box: ObjectModel | None, proposer: Proposer | None
         )
         assert decoded is not None
         write_poses(tracker.update(decoded), (True, True))
+    if box:
+        _warm_up_color(runtime, box, View(frame), staging.things[0][1])
+
+
+def _warm_up_color(runtime: Runtime, box: ObjectModel, view: View, pose: Array) -> None:
+    """What trained objects use, any of which may be added later."""
+    box = replace(box, coordinates=Coordinates(np.zeros((PARTS, 3), np.float32), np.zeros(0)))
+    sightings = Sightings(pose[None, :3, 3], np.full((1, PARTS), 1 / PARTS, np.float32), np.ones(1, np.float32))
+    field = PartField.of(box, sightings, Place(pose[:3, 3] / box.diameter, 1.0))
+    field.agreement(field.poses(1)[0])
+    settle(runtime, box, pose, view, 1)
 
 
 if __name__ == "__main__":  # fills the caches, as when an image is built

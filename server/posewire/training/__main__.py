@@ -8,23 +8,43 @@ import torch
 import typer
 
 from posewire.inference.manifest import record_model
-from posewire.training.trainer import export, train
+from posewire.training.coordinate_base import CoordinateBase
+from posewire.training.export import export, quantise
+from posewire.training.hand_samples import HandTask
+from posewire.training.trainer import Task, train
+
+NAMES = ("object_proposals", "object_alignment", "coordinate_base", "depth_hand_detector", "depth_hand_joints")
+
+
+def task_named(name: str, rigs: list[Path]) -> Task:
+    kind = getattr(importlib.import_module(f"posewire.training.{name}"), name.title().replace("_", ""))
+    return kind(rigs) if issubclass(kind, HandTask) else kind()
+
+
+def write_files(name: str, task: Task, network: torch.nn.Module, out: Path) -> None:
+    files = task.files(network) if isinstance(task, CoordinateBase) else {f"{name}.onnx": export(task, network)}
+    if task.quantised:
+        files[f"{name}.int8.onnx"] = quantise(task, network)
+    for filename, data in files.items():
+        (out / filename).write_bytes(data)
+        source = "Trained by Posewire on rendered data" + task.credit
+        record_model(out / filename, source, "Apache-2.0", f"python -m posewire.training {name}")
 
 
 def main(
-    name: Annotated[str, typer.Argument(help="object_proposals, depth_hand_detector or depth_hand_joints")],
-    out: Annotated[Path, typer.Option(help="The model folder to write to.")] = Path("models"),
+    name: Annotated[str, typer.Argument(help=", ".join(NAMES))],
+    out: Annotated[Path, typer.Option(help="The model folder to write to.", exists=True)] = Path("models"),
     runs: Annotated[Path, typer.Option(help="Where samples and checkpoints are kept.")] = Path("runs"),
     rig: Annotated[list[Path] | None, typer.Option(help="A further skinned right hand; may be repeated.")] = None,
     seed: int = 0,
     threads: int | None = None,
 ) -> None:
+    if name not in NAMES:
+        raise typer.BadParameter(f"give one of {', '.join(NAMES)}")
     if threads:
         torch.set_num_threads(threads)
-    task = getattr(importlib.import_module(f"posewire.training.{name}"), name.title().replace("_", ""))(rig or [])
-    path = out / f"{name}.onnx"
-    export(task, train(task, runs / name, seed), path)
-    record_model(path, "Trained by Posewire on rendered data", "Apache-2.0", f"python -m posewire.training {name}")
+    task = task_named(name, rig or [])
+    write_files(name, task, train(task, runs / name, seed), out)
 
 
 if __name__ == "__main__":

@@ -12,13 +12,14 @@ from posewire.compiled import Array
 from posewire.frames.features import DEPTH_CHANNELS, depth_features
 from posewire.geometry.camera import Camera
 from posewire.geometry.rigid import rigid, transform
+from posewire.geometry.surfaces import Solid
 from posewire.hands.depth_networks import DETECTOR_STRIDE_PX, OFFSET_UNIT_M, nearest_readings
 from posewire.synthetic import clutter, shapes
-from posewire.synthetic.render import Solid, render
-from posewire.synthetic.sensor import Sensor
-from posewire.training.hand_samples import Arms, over_surface
+from posewire.synthetic.render import render
+from posewire.synthetic.sensor import Sensor, as_mitten
+from posewire.training.hand_samples import Arms, HandTask, over_surface
 from posewire.training.networks import UNet
-from posewire.training.trainer import Sample, Task
+from posewire.training.trainer import Sample
 
 SIDE_PX = 96
 CELLS = SIDE_PX // DETECTOR_STRIDE_PX
@@ -26,8 +27,9 @@ HAND_REACH_M = 0.1  # from its middle; what lies beyond is arm
 PEAK_WIDTH_M = 0.022
 
 
-class DepthHandDetector(Task):
+class DepthHandDetector(HandTask):
     samples = 40_000
+    quantised = True
     steps = 12_000
 
     def network(self) -> nn.Module:
@@ -42,9 +44,9 @@ class DepthHandDetector(Task):
             scene = clutter.table_scene(rng, things, backdrops, distance)
             hands, held, middles = [], [], np.zeros((2, 5), np.float32)
             for index in range(rng.choice([0, 1, 1, 1, 2])):
-                arm, aside = arms.random(rng.choice([-1.0, 1.0])), rng.uniform(-0.4, 0.4, 2) * SIDE_PX / focal
+                arm, aside = arms.random(rng.choice([-1.0, 1.0])), rng.uniform(-0.48, 0.48, 2) * SIDE_PX / focal
                 pose = rigid(np.append(aside, 1) * rng.uniform(0.25, distance * 0.85)) @ clutter.random_rotation(rng)
-                if len(things) <= 3 and rng.random() < 0.6:
+                if len(things) <= 3 and rng.random() < 0.7:
                     pose = scene.camera_from_world @ rigid(np.append(aside * distance, 0)) @ over_surface(rng, arm)
                 hands.append(arm.placed(pose)[0])
                 held += arm.placed(pose)[1:]
@@ -66,7 +68,8 @@ class DepthHandDetector(Task):
 
     def example(self, sample: Sample, rng: np.random.Generator) -> tuple[Array, ...]:
         flip_x, flip_y = rng.choice([1, -1], 2)
-        depth, focal = sample["depth_mm"][::flip_y, ::flip_x] * np.float32(0.001), float(sample["focal"])
+        depth_mm, focal = sample["depth_mm"][::flip_y, ::flip_x].astype(np.float32), float(sample["focal"])
+        depth = (as_mitten(depth_mm, 750 / focal, rng) if rng.random() < 0.6 else depth_mm) * np.float32(0.001)
         targets, nearest = np.zeros((5, CELLS, CELLS), np.float32), nearest_readings(depth)
         targets[1] = cv2.resize(
             sample["mask"][::flip_y, ::flip_x] * np.float32(1), (CELLS, CELLS), interpolation=cv2.INTER_AREA

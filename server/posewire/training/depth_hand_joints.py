@@ -11,16 +11,17 @@ from torch.nn import functional
 from posewire.compiled import Array
 from posewire.frames.features import DEPTH_CHANNELS
 from posewire.geometry.rigid import invert, look_at, rigid, transform
+from posewire.geometry.surfaces import Solid
 from posewire.hands.depth_networks import CROP_PX, CUBE_M, crop_camera, crop_features
 from posewire.synthetic import clutter, shapes
-from posewire.synthetic.render import Solid, render
-from posewire.synthetic.sensor import Sensor, blotches
-from posewire.training.hand_samples import Arms, over_surface
+from posewire.synthetic.render import render
+from posewire.synthetic.sensor import Sensor, as_mitten
+from posewire.training.hand_samples import Arms, HandTask, over_surface
 from posewire.training.networks import UNet
-from posewire.training.trainer import Sample, Task
+from posewire.training.trainer import Sample
 
 STORED_PX, STORED_M = 96, 0.34
-NEGATIVE_SHARE, LEFT_SHARE = 0.12, 0.1
+NEGATIVE_SHARE, LEFT_SHARE = 0.13, 0.14
 VOTE_CELLS = CROP_PX // 4
 
 
@@ -41,23 +42,21 @@ class Votes(nn.Module):
         return torch.cat([joints.flatten(1), 2 * maps[:, 84:].mean(dim=-1)], dim=1)
 
 
-def _as_mitten(depth_mm: Array, rng: np.random.Generator) -> Array:
-    """What a stereo camera's filters leave of a hand most of a metre away: swollen, fused and smooth."""
-    swollen = cv2.erode(np.where(depth_mm > 0, depth_mm, np.float32(9000)), np.ones(rng.integers(1, 4, 2), np.uint8))
-    fused = cv2.morphologyEx(swollen, cv2.MORPH_OPEN, np.ones((rng.choice([1, 3, 5]),) * 2, np.uint8))
-    smooth = cv2.bilateralFilter(fused, 7, rng.uniform(15, 60), rng.uniform(1, 2.5))
-    smooth += rng.uniform(0, 2.5) * blotches(rng, smooth.shape, rng.uniform(4, 10))
-    rim = (cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) > 30) & (
-        blotches(rng, smooth.shape, 4) > rng.normal(0, 1)
-    )
-    return np.where((fused > 8000) | rim, np.float32(0), smooth)
+def _cut_off(depth: Array, rng: np.random.Generator) -> None:
+    """By the image's edge, most often on the side of the arm."""
+    angle = rng.normal(0, 0.7) if rng.random() < 0.6 else rng.uniform(0, 2 * np.pi)
+    out, along = np.array([np.sin(angle), np.cos(angle)]), np.array([np.cos(angle), -np.sin(angle)]) * CROP_PX
+    edge = CROP_PX * (0.5 + out * rng.uniform(0.12 - 0.1 * out[1], 0.4))
+    corners = [edge - along, edge + along, edge + along + out * CROP_PX, edge - along + out * CROP_PX]
+    cv2.fillConvexPoly(depth, np.array(corners, np.int32), 0)
 
 
-class DepthHandJoints(Task):
+class DepthHandJoints(HandTask):
     samples = 160_000
     steps = 78_000
     learning_rate = 3e-3
-    any_size = False
+    free_axes = (0,)
+    quantised = True
 
     def network(self) -> nn.Module:
         return Votes()
@@ -68,9 +67,9 @@ class DepthHandJoints(Task):
             arm, range_m = arms.random(1.0), rng.uniform(0.3, 1.1)
             is_hand = rng.random() > NEGATIVE_SHARE
             pose, others = rigid((0, 0, range_m)) @ clutter.random_rotation(rng), []
-            if rng.random() < (0.45 if is_hand else 0.8):
+            if rng.random() < (0.55 if is_hand else 0.8):
                 table_from_middle = over_surface(rng, arm)
-                eye = np.append(rng.normal(0, 0.7, 2), 1)
+                eye = np.append(rng.normal(0, rng.choice([0.6, 1.2]), 2), 1)
                 middle = table_from_middle[:3, 3]
                 camera_from_table = invert(
                     look_at(middle + eye * range_m / np.linalg.norm(eye), middle, rng.normal(size=3))
@@ -85,6 +84,9 @@ class DepthHandJoints(Task):
             elif rng.random() < 0.2:
                 beside = rigid(pose[:3, 3] + rng.normal(0, 0.03, 3) + (rng.choice([-0.13, 0.13]), 0, 0.04))
                 others = arms.random(-1.0).placed(beside @ clutter.random_rotation(rng))
+            elif rng.random() < 0.4:  # a body, a wall or a table, just behind
+                behind = rigid((0, 0, range_m + rng.uniform(0.05, 0.16)), (*rng.normal(0, 0.4, 2), 0))
+                others = [(table, behind)]
             placed = arm.placed(pose)
             if not is_hand:  # a bare forearm, a thing, or only the clutter
                 thing = (arms.things[rng.integers(60)], pose)
@@ -99,8 +101,8 @@ class DepthHandJoints(Task):
             }
 
     def example(self, sample: Sample, rng: np.random.Generator) -> tuple[Array, ...]:
-        # Tracking centres and turns the crop well, and detection only roughly.
-        roughness, size = rng.choice([1.0, 1.0, 2.5]), rng.uniform(0.93, 1.07)
+        # Tracking centres and turns the crop well, unless it has gone wrong; detection does so only roughly.
+        roughness, size = rng.choice([1.0, 1.8, 3.0]), rng.uniform(0.93, 1.07)
         range_m = float(sample["range_m"])
         joints = sample["joints"] - np.array([0, 0, range_m])
         up = (joints[9] - joints[0])[:2] + rng.normal(0, 0.012 * roughness, 2)
@@ -115,12 +117,12 @@ class DepthHandJoints(Task):
             for method in (cv2.INTER_NEAREST, cv2.INTER_LINEAR)
         )
         raw = np.where(np.abs(smooth - nearest) < rng.choice([1, 6, 6]), smooth, nearest)
-        if rng.random() < 0.45:
-            raw = _as_mitten(raw, rng)
+        if rng.random() < 0.6:
+            raw = as_mitten(raw, 1000 * CUBE_M / CROP_PX, rng)
         if rng.random() < 0.6:  # a far wall, apart from the holes beside what is near
             raw[(raw == 0) & (cv2.blur(raw, tuple(rng.integers(1, 4, 2).tolist())) == 0)] = 5000
-        if rng.random() < 0.08:  # cut off by the image's edge
-            raw[int(CROP_PX * rng.uniform(0.6, 0.9)) :] = 0
+        if rng.random() < 0.22:
+            _cut_off(raw, rng)
         depth = np.where(raw > 0, (raw * 0.001 - range_m - shift[2]) * size + range_m, 0).astype(np.float32)
         joints -= shift
         joints[:, :2] = joints[:, :2] @ axes
@@ -131,5 +133,5 @@ class DepthHandJoints(Task):
         joints, (is_hand, is_right) = targets[0], targets[1].T
         distances = ((output[:, :63] - joints).reshape(-1, 21, 3).square().sum(dim=-1) + 1e-5).sqrt().mean(dim=1)
         wrong = functional.binary_cross_entropy_with_logits(output[:, 63:], targets[1], reduction="none")
-        side_weights = is_hand * torch.where(is_right > 0, 1.0, 3.0)
-        return (distances * is_hand * is_right + 0.06 * wrong[:, 0] + 0.02 * wrong[:, 1] * side_weights).mean()
+        side_weights = is_hand * torch.where(is_right > 0, 1.0, 2.5)
+        return (distances * is_hand * is_right + 0.06 * wrong[:, 0] + 0.04 * wrong[:, 1] * side_weights).mean()

@@ -2,21 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from posewire.compiled import Array
 from posewire.geometry.mesh import Mesh, join
 from posewire.geometry.rigid import invert, rigid, transform
+from posewire.geometry.surfaces import Solid
 from posewire.hands.kinematics import Articulation
-from posewire.hands.skeleton import ANGLES, LOWER_RAD, SHAPE_SPREAD, UPPER_RAD
+from posewire.hands.skeleton import ANGLES, HINGE_AXES, LOWER_RAD, SHAPE_SPREAD, UPPER_RAD
 from posewire.hands.surface import TRIANGLES, surface_vertices
 from posewire.synthetic import clutter
-from posewire.synthetic.hand_rig import HandRig
-from posewire.synthetic.hand_scenes import GRIP, OPEN, PINCH, random_angles
-from posewire.synthetic.render import Solid
+from posewire.synthetic.hand_rig import HandRig, load_rig
+from posewire.synthetic.hand_scenes import GRIP, OPEN, PINCH, REACH, random_angles
+from posewire.training.trainer import Task
 
-PEOPLE = 40
+PEOPLE = 24
+SPREAD = 1.6  # times the variety of real people, to cover what the rigs do not
+
+
+class HandTask(Task):
+    def __init__(self, rigs: Sequence[Path] = ()) -> None:
+        self.rigs = [load_rig(), *map(load_rig, rigs)]
 
 
 @dataclass(frozen=True)
@@ -35,18 +43,21 @@ class Arm:
 class Arms:
     def __init__(self, rng: np.random.Generator, rigs: Sequence[HandRig]) -> None:
         self._rng = rng
-        self._people = [_average_length(rigs[i % len(rigs)]).varied(rng, rng.uniform(0.86, 1.2)) for i in range(PEOPLE)]
+        average = [_average_length(rig) for rig in rigs]
+        self._people = [average[i % len(rigs)].varied(rng, rng.uniform(0.86, 1.2), SPREAD) for i in range(PEOPLE)]
         self.things = [clutter.random_thing(rng) for _ in range(60)]
         self._small_things = [clutter.random_thing(rng, rng.uniform(0.04, 0.14)) for _ in range(60)]
 
     def random(self, chirality: float) -> Arm:
         rng = self._rng
         holding, angles = rng.random() < 0.3, random_angles(rng)
-        if holding or rng.random() < 0.1:
-            angles = rng.dirichlet([1, 0.6, 0.5]) @ np.array([GRIP, PINCH, OPEN]) + rng.normal(0, 0.15, ANGLES)
+        if holding or rng.random() < 0.3:
+            angles = rng.dirichlet([0.7, 0.4, 0.5, 0.6]) @ np.array([GRIP, PINCH, OPEN, REACH])
+            angles += rng.normal(0, 0.15, ANGLES)
+            angles[5:][HINGE_AXES[5:] > 0] *= rng.uniform(0, 1.3)  # fingers at work mostly lie together
             angles = angles.clip(LOWER_RAD, UPPER_RAD)
         person, sleeve = self._people[rng.integers(PEOPLE)], (0, 0, 0) if rng.random() < 0.4 else None
-        mesh, joints = person.pose(angles, chirality, wrist_bend=rng.normal(0, (0.2, 0.35)), sleeve=sleeve)
+        mesh, joints = person.pose(angles, chirality, wrist_bend=rng.normal(0, (0.25, 0.42)), sleeve=sleeve)
         if rng.random() < 0.2:  # the tracker's own capsules are one more kind of hand
             model = Articulation(np.eye(4), angles, rng.normal(0, 0.6 * SHAPE_SPREAD), chirality)
             forearm = Mesh(mesh.vertices, mesh.faces[len(person.mesh.faces) :])
@@ -67,6 +78,10 @@ def _average_length(rig: HandRig) -> HandRig:
 def over_surface(rng: np.random.Generator, arm: Arm) -> Array:
     """surface_from_middle for a hand at work just above a surface whose normal is z, mostly palm down."""
     palm_down = rigid(rotation_vector=(np.pi / 2, 0, 0)) @ rigid(rotation_vector=(-abs(rng.normal(0, 0.3)), 0, 0))
-    pose = rigid(rotation_vector=(0, 0, rng.uniform(0, 6.3))) @ palm_down @ rigid((0, 0, 0), (0, 0, rng.normal(0, 0.7)))
-    pose[2, 3] = 0.008 + rng.exponential(rng.choice([0.01, 0.06])) - transform(pose, arm.joints)[:, 2].min()
+    pose = (
+        rigid(rotation_vector=(0, 0, rng.uniform(0, 6.3)))
+        @ palm_down
+        @ rigid((0, 0, 0), (0, 0, rng.normal(0, rng.choice([0.25, 0.8]))))
+    )
+    pose[2, 3] = 0.003 + rng.exponential(rng.choice([0.004, 0.015, 0.06])) - transform(pose, arm.joints)[:, 2].min()
     return pose

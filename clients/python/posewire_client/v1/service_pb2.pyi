@@ -95,7 +95,7 @@ class SymmetryAxis(_message.Message):
     def __init__(self, direction: _Optional[_Iterable[float]] = ..., point: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class AddObjectRequest(_message.Message):
-    __slots__ = ("name", "filename", "data", "companions", "units", "symmetry_turns", "symmetry_axes")
+    __slots__ = ("name", "filename", "data", "companions", "units", "symmetry_turns", "symmetry_axes", "printed_width_m", "trained")
     class CompanionsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -110,6 +110,8 @@ class AddObjectRequest(_message.Message):
     UNITS_FIELD_NUMBER: _ClassVar[int]
     SYMMETRY_TURNS_FIELD_NUMBER: _ClassVar[int]
     SYMMETRY_AXES_FIELD_NUMBER: _ClassVar[int]
+    PRINTED_WIDTH_M_FIELD_NUMBER: _ClassVar[int]
+    TRAINED_FIELD_NUMBER: _ClassVar[int]
     name: str
     filename: str
     data: bytes
@@ -117,23 +119,27 @@ class AddObjectRequest(_message.Message):
     units: Units
     symmetry_turns: _containers.RepeatedCompositeFieldContainer[_frame_pb2.Pose]
     symmetry_axes: _containers.RepeatedCompositeFieldContainer[SymmetryAxis]
-    def __init__(self, name: _Optional[str] = ..., filename: _Optional[str] = ..., data: _Optional[bytes] = ..., companions: _Optional[_Mapping[str, bytes]] = ..., units: _Optional[_Union[Units, str]] = ..., symmetry_turns: _Optional[_Iterable[_Union[_frame_pb2.Pose, _Mapping]]] = ..., symmetry_axes: _Optional[_Iterable[_Union[SymmetryAxis, _Mapping]]] = ...) -> None: ...
+    printed_width_m: float
+    trained: bytes
+    def __init__(self, name: _Optional[str] = ..., filename: _Optional[str] = ..., data: _Optional[bytes] = ..., companions: _Optional[_Mapping[str, bytes]] = ..., units: _Optional[_Union[Units, str]] = ..., symmetry_turns: _Optional[_Iterable[_Union[_frame_pb2.Pose, _Mapping]]] = ..., symmetry_axes: _Optional[_Iterable[_Union[SymmetryAxis, _Mapping]]] = ..., printed_width_m: _Optional[float] = ..., trained: _Optional[bytes] = ...) -> None: ...
 
 class ObjectInfo(_message.Message):
-    __slots__ = ("name", "size_m", "centre_m", "triangles", "colored", "symmetric")
+    __slots__ = ("name", "size_m", "centre_m", "triangles", "colored", "symmetric", "found_in_color")
     NAME_FIELD_NUMBER: _ClassVar[int]
     SIZE_M_FIELD_NUMBER: _ClassVar[int]
     CENTRE_M_FIELD_NUMBER: _ClassVar[int]
     TRIANGLES_FIELD_NUMBER: _ClassVar[int]
     COLORED_FIELD_NUMBER: _ClassVar[int]
     SYMMETRIC_FIELD_NUMBER: _ClassVar[int]
+    FOUND_IN_COLOR_FIELD_NUMBER: _ClassVar[int]
     name: str
     size_m: _containers.RepeatedScalarFieldContainer[float]
     centre_m: _containers.RepeatedScalarFieldContainer[float]
     triangles: int
     colored: bool
     symmetric: bool
-    def __init__(self, name: _Optional[str] = ..., size_m: _Optional[_Iterable[float]] = ..., centre_m: _Optional[_Iterable[float]] = ..., triangles: _Optional[int] = ..., colored: _Optional[bool] = ..., symmetric: _Optional[bool] = ...) -> None: ...
+    found_in_color: bool
+    def __init__(self, name: _Optional[str] = ..., size_m: _Optional[_Iterable[float]] = ..., centre_m: _Optional[_Iterable[float]] = ..., triangles: _Optional[int] = ..., colored: _Optional[bool] = ..., symmetric: _Optional[bool] = ..., found_in_color: _Optional[bool] = ...) -> None: ...
 
 class ListObjectsRequest(_message.Message):
     __slots__ = ()

@@ -896,6 +896,8 @@ namespace Posewire.V1
         public Units Units;
         public readonly Repeated<Pose> SymmetryTurns = new Repeated<Pose>();
         public readonly Repeated<SymmetryAxis> SymmetryAxes = new Repeated<SymmetryAxis>();
+        public double PrintedWidthM;
+        public readonly ByteBuffer Trained = new ByteBuffer();
         public void Clear()
         {
             Name = "";
@@ -905,6 +907,8 @@ namespace Posewire.V1
             Units = default;
             SymmetryTurns.Clear();
             SymmetryAxes.Clear();
+            PrintedWidthM = default;
+            Trained.Clear();
         }
         public void WriteTo(ByteBuffer output)
         {
@@ -915,6 +919,8 @@ namespace Posewire.V1
             { output.WriteVarint(40); output.WriteVarint((ulong)Units); }
             for (var i = 0; i < SymmetryTurns.Count; i++) { output.WriteVarint(50); output.WriteMessage(SymmetryTurns[i]); }
             for (var i = 0; i < SymmetryAxes.Count; i++) { output.WriteVarint(58); output.WriteMessage(SymmetryAxes[i]); }
+            { output.WriteVarint(65); output.WriteDouble(PrintedWidthM); }
+            { output.WriteVarint(74); output.WriteBytes(Trained); }
         }
         public void MergeFrom(WireReader input)
         {
@@ -930,6 +936,8 @@ namespace Posewire.V1
                     case 40: Units = (Units)input.ReadVarint(); break;
                     case 50: SymmetryTurns.Add().MergeFrom(input.ReadDelimited()); break;
                     case 58: SymmetryAxes.Add().MergeFrom(input.ReadDelimited()); break;
+                    case 65: PrintedWidthM = input.ReadDouble(); break;
+                    case 74: Trained.Set(input.ReadDelimited().Rest); break;
                     default: input.Skip(tag); break;
                 }
             }
@@ -973,6 +981,7 @@ namespace Posewire.V1
         public uint Triangles;
         public bool Colored;
         public bool Symmetric;
+        public bool FoundInColor;
         public void Clear()
         {
             Name = "";
@@ -981,6 +990,7 @@ namespace Posewire.V1
             Triangles = default;
             Colored = default;
             Symmetric = default;
+            FoundInColor = default;
         }
         public void WriteTo(ByteBuffer output)
         {
@@ -990,6 +1000,7 @@ namespace Posewire.V1
             { output.WriteVarint(32); output.WriteVarint((ulong)Triangles); }
             { output.WriteVarint(40); output.WriteVarint(Colored ? 1u : 0u); }
             { output.WriteVarint(48); output.WriteVarint(Symmetric ? 1u : 0u); }
+            { output.WriteVarint(56); output.WriteVarint(FoundInColor ? 1u : 0u); }
         }
         public void MergeFrom(WireReader input)
         {
@@ -1006,6 +1017,7 @@ namespace Posewire.V1
                     case 32: Triangles = (uint)input.ReadVarint(); break;
                     case 40: Colored = input.ReadVarint() != 0; break;
                     case 48: Symmetric = input.ReadVarint() != 0; break;
+                    case 56: FoundInColor = input.ReadVarint() != 0; break;
                     default: input.Skip(tag); break;
                 }
             }

@@ -76,7 +76,7 @@ function showStages(stages) {
 
 function showLibrary(objects) {
   viewer.objects = new Map(objects.map((info) => [info.name, info]));
-  const describe = (o) => tableRow(o.name, [o.colored && "coloured", o.symmetric && "symmetric"].filter(Boolean).join(", "), `${o.size_m.map((m) => Math.round(1000 * m)).join(" × ")} mm`);
+  const describe = (o) => tableRow(o.name, [o.colored && "coloured", o.symmetric && "symmetric", o.found_in_color && "found in colour"].filter(Boolean).join(", "), `${o.size_m.map((m) => Math.round(1000 * m)).join(" × ")} mm`);
   find("#library").replaceChildren(...(objects.length ? objects.map(describe) : [tableRow("Empty", "posewire objects add MESH")]));
 }
 

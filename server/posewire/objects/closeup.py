@@ -1,0 +1,35 @@
+"""The colour image as a camera would see it that turns to face an object and zooms in on it."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from posewire.compiled import Array
+from posewire.frames.view import View
+from posewire.geometry.camera import Camera
+from posewire.geometry.rigid import look_at
+
+
+def square_camera(side_px: int, focal_px: float) -> Camera:
+    return Camera(side_px, side_px, focal_px, focal_px, (side_px - 1) / 2, (side_px - 1) / 2)
+
+
+@dataclass(frozen=True)
+class Closeup:
+    camera: Camera
+    main_from_closeup: Array
+
+    @classmethod
+    def of(cls, position: Array, diameter: float, side_px: int, diameter_px: float, roll: float = 0.0) -> "Closeup":
+        range_in_diameters = min(max(math.hypot(*position) / diameter, 0.5), 60.0)
+        up = (math.sin(roll), -math.cos(roll), 0)
+        return cls(square_camera(side_px, diameter_px * range_in_diameters), look_at((0, 0, 0), position, up))
+
+    def cut(self, view: View) -> Array:
+        """Beyond the image's edges all is black."""
+        rgb, source = view.reduced(self.camera.fx / view.camera.fx)
+        homography = source.matrix @ self.main_from_closeup[:3, :3] @ np.linalg.inv(self.camera.matrix)
+        size = (self.camera.width, self.camera.height)
+        return cv2.warpPerspective(rgb, homography, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
