@@ -1,6 +1,7 @@
 """Accuracy on rendered sequences, where the truth is exact.
 
 python benchmarks/rendered.py hands [--rig HAND.gltf]
+python benchmarks/rendered.py depth-stills [--rig HAND.gltf | --rig model_hand.json]
 python benchmarks/rendered.py clutter MESH_FOLDER...
 python benchmarks/rendered.py in-hand
 """
@@ -12,12 +13,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 import typer
+from segmented_hand import load_segmented_hand
 
 from posewire.compiled import Array
 from posewire.evaluation.objects import GHOST_DIAMETERS, RECALL_DIAMETERS, Reference
 from posewire.geometry.camera import Camera
 from posewire.geometry.mesh_parsing import parse_mesh
 from posewire.geometry.rigid import rigid
+from posewire.geometry.surfaces import Solid
 from posewire.inference.runtime import Runtime
 from posewire.objects.preparation import prepare_object
 from posewire.objects.source import find_meshes, read_object
@@ -27,7 +30,7 @@ from posewire.synthetic import clutter as scenes
 from posewire.synthetic import desk, hand_scenes, shapes
 from posewire.synthetic.hand_rig import load_rig
 from posewire.synthetic.hand_scenes import OPEN, VGA, PosedHand, Shot, Staging, shoot
-from posewire.synthetic.render import Solid, render
+from posewire.synthetic.render import render
 from posewire.synthetic.sensor import Sensor
 from posewire.tracking.poses import State
 from posewire.tracking.tracker import Tracker, TrackerSettings
@@ -67,8 +70,6 @@ def hands(rig: Path | None = None, seed: int = 100, people: int = 8) -> None:
     for name, holding in (("free", False), ("holding a can", True)):
         stages = [hand_scenes.wandering_hand(s, base, held_can(s) if holding else None) for s in seeds]
         print(f"{name}: {summary(np.concatenate([offsets(shoot(stage, 75, s)) for s, stage in zip(seeds, stages)]))}")
-    stills = hand_scenes.random_hand_stills(300, seed, base)
-    print(f"depth alone, stills from all sides: {summary(offsets(stills, True, True))}")
     jitters, lags = [], []
     for s in seeds[:4]:
         hand = hand_scenes.wandering_hand(s, base)(0.5).hands[0]
@@ -87,6 +88,13 @@ def hands(rig: Path | None = None, seed: int = 100, people: int = 8) -> None:
         for p in ([r.hands[0].joints for r in results], [r.objects[0].position for r in results])
     ]
     print(f"swim while the head turns at up to 120°/s: hand {swims[0]:.2f}, object {swims[1]:.2f} mm RMS")
+
+
+@app.command()
+def depth_stills(rig: Path | None = None, seed: int = 100, count: int = 300) -> None:
+    """Depth alone, from all sides. The rig is a skinned glTF, or Intel's model_hand.json."""
+    base = None if rig is None else load_segmented_hand(rig) if rig.suffix == ".json" else load_rig(rig)
+    print(summary(offsets(hand_scenes.random_hand_stills(count, seed, base), True, True)))
 
 
 def _lag_ms(hand: PosedHand, seed: int) -> float:

@@ -1,6 +1,7 @@
 """Hands from depth alone: Posewire's own detector, and its joint network on a metric crop."""
 
 import math
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -10,7 +11,7 @@ from posewire.frames.features import depth_features, network_camera, resample_de
 from posewire.frames.view import View
 from posewire.geometry.camera import Camera
 from posewire.geometry.rigid import look_at
-from posewire.geometry.vectors import unproject
+from posewire.geometry.vectors import chance, unproject
 from posewire.hands.landmarks import Crop, Landmarks
 from posewire.inference.runtime import Runtime
 
@@ -20,6 +21,9 @@ DETECTOR_PIXELS = 160 * 128
 DETECTOR_STRIDE_PX = 4
 MIN_DETECTOR_SCORE = 0.35
 OFFSET_UNIT_M = 0.05
+SHARP_DEPTH_M = (0.5, 0.7)  # depth cameras show fingers up to the first range, and only a mitten past the second
+VOTE_WEIGHT = 0.05  # of earlier frames' votes, which repeat each other
+SURE_SIDE = 2.0  # log odds past which the mirror is not tried
 
 _COORDINATES = np.stack(np.meshgrid(*[np.linspace(-1, 1, CROP_PX, dtype=np.float32)] * 2))
 
@@ -39,9 +43,9 @@ def crop_features(depth: Array, range_m: float) -> Array:
     return np.concatenate([features, _COORDINATES])
 
 
-def depth_crop(landmarks: Landmarks, range_m: float, chirality: float) -> Crop:
+def depth_crop(landmarks: Landmarks, range_m: float, side_votes: float) -> Crop:
     (x, y, _), (up_x, up_y, _) = landmarks.points.mean(axis=0), landmarks.points[9] - landmarks.points[0]
-    return Crop(x, y, landmarks.next_crop().side, math.atan2(up_x, -up_y), range_m, chirality)
+    return Crop(x, y, landmarks.next_crop().side, math.atan2(up_x, -up_y), range_m, side_votes)
 
 
 def nearest_readings(depth: Array) -> Array:
@@ -83,26 +87,37 @@ class DepthJointNetwork:
         self._runtime = runtime
 
     def look(self, view: View, crop: Crop) -> Landmarks:
+        """If the side is in doubt, the other is tried too, on its own crop: a crop favours the pose that it fits."""
+        chirality, prior = math.copysign(1, crop.side_votes), VOTE_WEIGHT * abs(crop.side_votes)
+        odds, seen = self._look_as(view, crop, chirality)
+        if odds + prior > SURE_SIDE:
+            return seen
+        other = self._look_as(view, crop, -chirality)[1]
+        other_odds, other = self._look_as(view, depth_crop(other, other.range_m, 0), -chirality)
+        odds = (odds - other_odds) / 2
+        return replace(seen if odds + prior > 0 else other, right_handedness=chance(chirality * odds))
+
+    def _look_as(self, view: View, crop: Crop, chirality: float) -> tuple[float, Landmarks]:
+        """Also returns the log odds that the hand is of that side."""
         camera, range_m = view.camera, min(max(crop.range_m, CUBE_M / 2), 3.0)
         towards = unproject(camera.pinhole, crop.x, crop.y, 1.0)
         camera_from_crop = look_at((0, 0, 0), towards, (math.sin(crop.angle), -math.cos(crop.angle), 0))[:3, :3]
-        depth = _cut(view, camera_from_crop, crop_camera(range_m))
-        answers = [self._run(depth, range_m, crop.chirality)]
-        if answers[0][0] < 0.5:
-            answers.append(self._run(depth, range_m, -crop.chirality))
-        sureness, chirality, presence, joints = max(answers, key=lambda answer: answer[0])
+        odds, presence, joints = self._run(_cut(view, camera_from_crop, crop_camera(range_m)), range_m, chirality)
         joints = (joints + np.array([0, 0, range_m])) @ camera_from_crop.T
         middle = joints.mean(axis=0)
         range_m = float(np.linalg.norm(middle))
         beyond = (joints - joints[0]) @ middle * (camera.fx / range_m**2)
         points = np.column_stack([camera.project(joints), beyond])
-        return Landmarks(points, presence, 0.5 + chirality * abs(sureness - 0.5), range_m=range_m, depth_share=1.0)
+        return odds, Landmarks(points, presence, chance(chirality * odds), range_m=range_m, depth_share=1.0)
 
-    def _run(self, depth: Array, range_m: float, chirality: float) -> tuple[float, float, float, Array]:
+    def _run(self, depth: Array, range_m: float, chirality: float) -> tuple[float, float, Array]:
         features = crop_features(np.ascontiguousarray(depth[:, :: int(chirality)]), range_m)
         output = self._runtime.network("depth_hand_joints").run(features[None])[0][0].astype(float)
-        presence, is_right = 1 / (1 + np.exp(-output[63:].clip(-30, 30)))
-        return is_right, chirality, presence, output[:63].reshape(21, 3) * (CUBE_M / 2) * (chirality, 1, 1)
+        return (
+            output[64],
+            chance(output[63]),
+            output[:63].reshape(21, 3) * (CUBE_M / 2) * (chirality, 1, 1),
+        )
 
 
 def _cut(view: View, camera_from_crop: Array, virtual: Camera) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from posewire.compiled import Array
 from posewire.frames.view import Pixels
 from posewire.geometry.vectors import NEAR_M, Pinhole
+from posewire.hands.depth_networks import SHARP_DEPTH_M
 from posewire.hands.depth_points import hidden_joints, range_ratio, sample_hand, skin_like
 from posewire.hands.fit import Evidence, Expectation, fit_hand
 from posewire.hands.kinematics import Articulation
@@ -20,7 +21,7 @@ from posewire.hands.skeleton import HAND_LENGTH_RANGE_M, HINGE_AXES, JOINTS, PAL
 # The network's errors, in hand spans (about 9 cm). It places the wrist and the thumb's base least consistently.
 PIXEL_SIGMAS = np.array([0.07, 0.09, 0.06] + [0.04] * (JOINTS - 3))
 RELATIVE_DEPTH_SIGMA = 0.2
-DEPTH_NETWORK_SIGMA = 0.05
+DEPTH_NETWORK_SIGMAS = (0.05, 0.12)  # over SHARP_DEPTH_M
 OUTSIDE_IMAGE = 1.5  # times the error, for a joint that the network can only guess
 CLOUD_SIGMA_M = 0.005  # far above the sensor's noise, because neighbouring readings err together
 # How far a hand strays from its prediction in a second: metres, radians, and radians of a hinge.
@@ -97,8 +98,9 @@ def _evidence(pixels: Pixels, landmarks: Landmarks, predicted: Articulation | No
         shift = (landmarks.points - expected)[framed].mean(axis=0)
         landmarks = replace(landmarks, points=np.where(framed[:, None], landmarks.points, expected + shift))
     spans = span_px(landmarks.points) * np.where(framed, 1, OUTSIDE_IMAGE)
-    across = DEPTH_NETWORK_SIGMA if landmarks.by_depth else PIXEL_SIGMAS
-    along = RELATIVE_DEPTH_SIGMA + landmarks.depth_share * (DEPTH_NETWORK_SIGMA - RELATIVE_DEPTH_SIGMA)
+    by_depth = float(np.interp(landmarks.range_m, SHARP_DEPTH_M, DEPTH_NETWORK_SIGMAS))
+    across = by_depth if landmarks.by_depth else PIXEL_SIGMAS
+    along = RELATIVE_DEPTH_SIGMA + landmarks.depth_share * (by_depth - RELATIVE_DEPTH_SIGMA)
     return Evidence(pixels.pinhole, landmarks.points, across * spans, along * spans, NO_CLOUD, CLOUD_SIGMA_M)
 
 

@@ -25,9 +25,9 @@ class Crop:
     y: float
     side: float
     angle: float  # of the crop's x axis, clockwise in the image
-    # Only the depth network needs these: how far the hand's middle is, and which side to try first.
+    # Only the depth network needs these: how far the hand's middle is, and the log odds so far of a right hand.
     range_m: float = 0.0
-    chirality: float = 1.0
+    side_votes: float = 0.0
 
     def image_from_crop(self, side_px: int) -> Array:
         scale = self.side / side_px

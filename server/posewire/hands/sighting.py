@@ -8,7 +8,7 @@ import numpy as np
 
 from posewire.frames.view import View
 from posewire.geometry.mesh import normalised
-from posewire.hands.depth_networks import DepthHandDetector, DepthJointNetwork, depth_crop
+from posewire.hands.depth_networks import SHARP_DEPTH_M, DepthHandDetector, DepthJointNetwork, depth_crop
 from posewire.hands.flow import Keyframe
 from posewire.hands.landmarks import MAX_VOTE, Crop, LandmarkNetwork, Landmarks, span_px
 from posewire.hands.palms import PalmDetector
@@ -18,12 +18,13 @@ from posewire.inference.runtime import Runtime
 KEEP_PRESENCE, KEEP_PRESENCE_IN_DEPTH = 0.5, 0.85
 START_PRESENCE, START_PRESENCE_IN_DEPTH = 0.75, 0.97
 SAME_HAND = 0.25  # the separation of two sightings, in hand spans
-SHARP_DEPTH_M = (0.5, 0.7)  # depth cameras show fingers up to the first range, and only a mitten past the second
+START_SIDE_VOTE = 2.0  # a mitten read as the wrong hand puts every finger in the wrong place
 USEFUL_SHARE, DEPTH_REST_S = 0.3, 0.25  # where the depth network adds less than this, it rests for a while
 COLOR_RETRY_S = 0.25  # for a hand that is being followed in depth
 # Between searches in depth, without colour and beside it; each with no hand in sight and with one.
 DEPTH_SEARCH_S = ((0.0, 0.12), (0.2, 0.6))
-EDGE_SPANS = 0.25  # an arm that the image cuts off looks like a hand, so none starts this near the edge
+EDGE_SPANS = 0.1  # an arm that the image cuts off looks like a hand, so none starts with fingers this near the edge
+FINGERS = [6, 7, 8, 10, 11, 12, 14, 15, 16]
 FOREARM_SPANS = (1.0, 6.0, 1.0)  # from, to, and how wide
 
 
@@ -33,7 +34,7 @@ class Expected:
 
     landmarks: Landmarks
     range_m: float
-    chirality: float
+    side_votes: float
     keyframe: Keyframe | None
 
 
@@ -43,7 +44,7 @@ class Sighter:
         self._depth, self._depth_detector = DepthJointNetwork(runtime), DepthHandDetector(runtime)
         self._max_hands = max_hands
         self._color_tried_s = self._depth_searched_s = -math.inf
-        self._depth_rests_until_s = {1.0: -math.inf, -1.0: -math.inf}  # by chirality
+        self._depth_rests_until_s = {True: -math.inf, False: -math.inf}  # by whether the hand is a right one
 
     def sight(self, view: View, expected: Sequence[Expected]) -> list[Landmarks]:
         now, sightings = view.frame.main.time_ns * 1e-9, list[Landmarks]()
@@ -79,17 +80,17 @@ class Sighter:
         if found and not found.carried and view.depth_shows_hands and hand.range_m < SHARP_DEPTH_M[1]:
             found = self._sharpen(view, found, hand)
         if found is None and view.depth_shows_hands:
-            found = self._depth.look(view, depth_crop(hand.landmarks, hand.range_m, hand.chirality))
+            found = self._depth.look(view, depth_crop(hand.landmarks, hand.range_m, hand.side_votes))
             return found if found.presence >= KEEP_PRESENCE_IN_DEPTH else None
         return found
 
     def _sharpen(self, view: View, found: Landmarks, hand: Expected) -> Landmarks:
         now = view.frame.main.time_ns * 1e-9
-        if now < self._depth_rests_until_s[hand.chirality]:
+        if now < self._depth_rests_until_s[hand.side_votes >= 0]:
             return found
-        fused = _fused(found, self._depth.look(view, depth_crop(found, hand.range_m, hand.chirality)))
+        fused = _fused(found, self._depth.look(view, depth_crop(found, hand.range_m, hand.side_votes)))
         if fused.depth_share < USEFUL_SHARE:
-            self._depth_rests_until_s[hand.chirality] = now + DEPTH_REST_S
+            self._depth_rests_until_s[hand.side_votes >= 0] = now + DEPTH_REST_S
         return fused
 
     def _look(self, view: View, crop: Crop) -> Landmarks | None:
@@ -104,13 +105,14 @@ class Sighter:
         looks = [self._depth.look(view, crop)]
         while looks[-1].presence >= KEEP_PRESENCE and len(looks) < 3:
             last = looks[-1]
-            looks.append(self._depth.look(view, depth_crop(last, last.range_m, math.copysign(1, last.side_vote))))
+            looks.append(self._depth.look(view, depth_crop(last, last.range_m, sum(look.side_vote for look in looks))))
         if len(looks) < 3 or looks[2].separation(looks[1]) > SAME_HAND or looks[2].presence < START_PRESENCE_IN_DEPTH:
             return None
-        pixels, margin = looks[2].points[:, :2], EDGE_SPANS * span_px(looks[2].points)
+        pixels, margin = looks[2].points[FINGERS, :2], EDGE_SPANS * span_px(looks[2].points)
         if pixels.min() < margin or (pixels + margin > (view.camera.width, view.camera.height)).any():
             return None
-        return (None if view.is_dark else self._look(view, looks[2].next_crop())) or looks[2]
+        in_color = None if view.is_dark else self._look(view, looks[2].next_crop())
+        return in_color or (looks[2] if abs(looks[2].side_vote) >= START_SIDE_VOTE else None)
 
 
 def _fused(color: Landmarks, depth: Landmarks) -> Landmarks:

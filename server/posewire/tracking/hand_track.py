@@ -76,7 +76,7 @@ class HandTrack:
         rare_depth = moment.view.depth_shows_hands and not self._had_depth
         keyframe = self.keyframe if self._camera == moment.view.camera and not rare_depth else None
         shifted = self.landmarks.shifted(self._pixels(moment) - self._drawn_at)
-        return Expected(shifted, range_m, self.chirality, keyframe)
+        return Expected(shifted, range_m, self.side_votes, keyframe)
 
     def as_depth_would_have_it(self, landmarks: Landmarks, time_ns: int) -> Landmarks:
         """Between slow depth images, the network is taken to err as it did in the last one."""

@@ -79,7 +79,7 @@ class HandTracks:
         if not view.depth_shows_hands:
             landmarks = track.as_depth_would_have_it(landmarks, moment.time_ns)
         predicted, elapsed_s = track.in_camera(moment), track.life.unseen_s(moment.time_ns)
-        anchored = predicted if track.estimate and track.estimate.with_depth else None
+        had_depth = track.estimate is not None and track.estimate.with_depth
         estimate = estimate_hand(
             view.pixels if view.depth_shows_hands else view.color_pixels,
             landmarks,
@@ -90,11 +90,8 @@ class HandTracks:
             partial(_claimed, others, on_objects),
             others,
         )
-        if estimate is None or not _plausible(
-            estimate, anchored, elapsed_s, len(others) > 0 and view.depth_shows_hands
-        ):
-            return False
-        if predicted is not None and not estimate.with_depth and _changes_size(predicted, estimate.articulation):
+        beside_another = len(others) > 0 and view.depth_shows_hands
+        if estimate is None or not _plausible(estimate, predicted, had_depth, elapsed_s, beside_another):
             return False
         track.accept(moment, landmarks, estimate)
         if track.size.known:
@@ -124,17 +121,16 @@ def _duplicates(new: HandTrack, old: HandTrack) -> bool:
     return close and new.landmarks.presence < SURE_PRESENCE
 
 
-def _plausible(estimate: HandEstimate, predicted: Articulation | None, elapsed_s: float, beside_another: bool) -> bool:
-    if not estimate.with_depth:
-        return not (beside_another and estimate.hidden.mean() > MOSTLY_HIDDEN)
-    jump_m = 0.0 if predicted is None else math.dist(predicted.joints[9], estimate.articulation.joints[9])
-    return jump_m < FIT_SLACK_M + MAX_ACCELERATION * elapsed_s**2 / 2
-
-
-def _changes_size(before: Articulation, after: Articulation) -> bool:
-    """In colour, range comes from apparent size, and a crop that has slid onto part of the hand misreads both."""
-    near, far = sorted(math.hypot(*hand.joints[9]) for hand in (before, after))
-    return far > MAX_RANGE_RATIO * near
+def _plausible(
+    estimate: HandEstimate, predicted: Articulation | None, had_depth: bool, elapsed_s: float, beside_another: bool
+) -> bool:
+    now = estimate.articulation.joints[9]
+    before = now if predicted is None else predicted.joints[9]
+    if estimate.with_depth:
+        return not had_depth or math.dist(before, now) < FIT_SLACK_M + MAX_ACCELERATION * elapsed_s**2 / 2
+    # In colour, range comes from apparent size, and a crop that has slid onto part of the hand misreads both.
+    near, far = sorted(math.hypot(*knuckle) for knuckle in (before, now))
+    return far <= MAX_RANGE_RATIO * near and not (beside_another and estimate.hidden.mean() > MOSTLY_HIDDEN)
 
 
 def _match(
