@@ -109,6 +109,13 @@ def test_depth_exposes_a_copy_of_another_size(runtime, targets):
     assert not track(runtime, [targets["aruco"][0]], lambda _: Staging((), placed), 1, depth=True)[0][1].objects
 
 
+def test_without_colour_a_target_is_lost_and_the_feed_is_told_why(runtime, targets):
+    tracker = Tracker([targets["poster"][0], targets["aruco"][0]], TrackerSettings(max_hands=0), runtime)
+    shots = shoot(lambda _: Staging((), [(POSTER, waving(0))]), 12)
+    first, *_, last = (tracker.update(shot.frame.without(color=shot.frame.sequence > 0)) for shot in shots)
+    assert first.objects and not last.objects and "'poster', 'aruco_4x4_50_7' cannot be found" in last.notices[0]
+
+
 def turned_by_exif(image, path):
     exif = Image.Exif()
     exif[0x0112] = 6

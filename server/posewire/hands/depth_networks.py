@@ -6,12 +6,12 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from posewire.compiled import Array
+from posewire.compiled import Array, kernel
 from posewire.frames.features import depth_features, network_camera, resample_depth
-from posewire.frames.view import View
+from posewire.frames.view import View, measured_point
 from posewire.geometry.camera import Camera
-from posewire.geometry.rigid import look_at
-from posewire.geometry.vectors import chance, unproject
+from posewire.geometry.rigid import look_at, transform
+from posewire.geometry.vectors import Pinhole, chance, clamp, rotate, unproject
 from posewire.hands.landmarks import Crop, Landmarks
 from posewire.inference.runtime import Runtime
 
@@ -36,11 +36,19 @@ def crop_camera(range_m: float, side_px: int = CROP_PX, side_m: float = CUBE_M) 
 
 def crop_features(depth: Array, range_m: float) -> Array:
     """The usual depth channels inside the cube, then each pixel's x, y and z within it."""
-    beyond = (depth - np.float32(range_m)) / np.float32(CUBE_M / 2)
-    inside = np.abs(beyond) < 1
-    features = depth_features(depth * inside, crop_camera(range_m).fx)
-    features[-1] = np.where(depth > 0, beyond.clip(-1.2, 1.2), 0) * 2  # a pixel's size is the same in every crop
-    return np.concatenate([features, _COORDINATES])
+    inside, beyond = _split_by_cube(depth, float(range_m))
+    # z takes the place of a pixel's size, which is the same in every crop.
+    return np.concatenate([depth_features(inside, CROP_PX * range_m / CUBE_M)[:-1], beyond[None], _COORDINATES])
+
+
+@kernel
+def _split_by_cube(depth: Array, range_m: float) -> tuple[Array, Array]:
+    inside, beyond = np.zeros_like(depth), np.zeros_like(depth)
+    for y, x in np.ndindex(depth.shape):
+        offset = (depth[y, x] - range_m) / (CUBE_M / 2)
+        inside[y, x] = depth[y, x] * (abs(offset) < 1)
+        beyond[y, x] = 2 * clamp(offset, -1.2, 1.2) * (depth[y, x] > 0)
+    return inside, beyond
 
 
 def depth_crop(landmarks: Landmarks, range_m: float, side_votes: float) -> Crop:
@@ -90,7 +98,7 @@ class DepthJointNetwork:
         """If the side is in doubt, the other is tried too, on its own crop: a crop favours the pose that it fits."""
         chirality, prior = math.copysign(1, crop.side_votes), VOTE_WEIGHT * abs(crop.side_votes)
         odds, seen = self._look_as(view, crop, chirality)
-        if odds + prior > SURE_SIDE:
+        if odds + prior > SURE_SIDE or seen.presence < 0.5:
             return seen
         other = self._look_as(view, crop, -chirality)[1]
         other_odds, other = self._look_as(view, depth_crop(other, other.range_m, 0), -chirality)
@@ -101,9 +109,10 @@ class DepthJointNetwork:
         """Also returns the log odds that the hand is of that side."""
         camera, range_m = view.camera, min(max(crop.range_m, CUBE_M / 2), 3.0)
         towards = unproject(camera.pinhole, crop.x, crop.y, 1.0)
-        camera_from_crop = look_at((0, 0, 0), towards, (math.sin(crop.angle), -math.cos(crop.angle), 0))[:3, :3]
-        odds, presence, joints = self._run(_cut(view, camera_from_crop, crop_camera(range_m)), range_m, chirality)
-        joints = (joints + np.array([0, 0, range_m])) @ camera_from_crop.T
+        camera_from_crop = look_at((0, 0, 0), towards, (math.sin(crop.angle), -math.cos(crop.angle), 0))
+        depth = _cut(view.pixels.depth, view.pixels.depth_pinhole, camera_from_crop, float(range_m))
+        odds, presence, joints = self._run(depth, range_m, chirality)
+        joints = transform(camera_from_crop, joints + np.array([0, 0, range_m]))
         middle = joints.mean(axis=0)
         range_m = float(np.linalg.norm(middle))
         beyond = (joints - joints[0]) @ middle * (camera.fx / range_m**2)
@@ -120,12 +129,11 @@ class DepthJointNetwork:
         )
 
 
-def _cut(view: View, camera_from_crop: Array, virtual: Camera) -> Array:
-    """Depth as a camera turned to face the hand would see it, so that the image's edges look like its middle."""
-    fx, fy, cx, cy = view.pixels.depth_pinhole
-    rays = camera_from_crop @ np.linalg.inv(virtual.matrix)
-    homography = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]) @ rays
-    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-    z = cv2.warpPerspective(view.pixels.depth, homography, (CROP_PX, CROP_PX), flags=flags)
-    steps = np.arange(CROP_PX)
-    return (z / (rays[2, 0] * steps + rays[2, 1] * steps[:, None] + rays[2, 2]).clip(0.05)).astype(np.float32)
+@kernel
+def _cut(depth: Array, pinhole: Pinhole, camera_from_crop: Array, range_m: float) -> Array:
+    """Depth as `crop_camera`, turned to face the hand, would see it, so that the image's edges look like its middle."""
+    crop, step = np.zeros((CROP_PX, CROP_PX), np.float32), CUBE_M / CROP_PX / range_m
+    for y, x in np.ndindex(crop.shape):
+        ray = rotate(camera_from_crop, ((x - (CROP_PX - 1) / 2) * step, (y - (CROP_PX - 1) / 2) * step, 1.0))
+        crop[y, x] = max(0.0, measured_point(depth, pinhole, ray)[2]) / max(ray[2], 0.05)
+    return crop

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from posewire.compiled import Array
 from posewire.frames.view import View
 from posewire.geometry.mesh import normalised
 from posewire.hands.depth_networks import SHARP_DEPTH_M, DepthHandDetector, DepthJointNetwork, depth_crop
@@ -18,7 +19,7 @@ from posewire.inference.runtime import Runtime
 KEEP_PRESENCE, KEEP_PRESENCE_IN_DEPTH = 0.5, 0.85
 START_PRESENCE, START_PRESENCE_IN_DEPTH = 0.75, 0.97
 SAME_HAND = 0.25  # the separation of two sightings, in hand spans
-START_SIDE_VOTE = 2.0  # a mitten read as the wrong hand puts every finger in the wrong place
+START_SIDE_VOTE = 2.8  # a mitten read as the wrong hand puts every finger in the wrong place
 USEFUL_SHARE, DEPTH_REST_S = 0.3, 0.25  # where the depth network adds less than this, it rests for a while
 COLOR_RETRY_S = 0.25  # for a hand that is being followed in depth
 # Between searches in depth, without colour and beside it; each with no hand in sight and with one.
@@ -62,9 +63,14 @@ class Sighter:
         if len(sightings) < self._max_hands and view.depth_shows_hands and now - self._depth_searched_s >= wait_s:
             self._depth_searched_s = now
             for crop in self._new(self._depth_detector.detect(view), sightings):
-                _add_distinct(sightings, self._confirm_in_depth(view, crop))
+                if not _on_forearm(np.array([crop.x, crop.y]), sightings):
+                    _add_distinct(sightings, self._confirm_in_depth(view, crop))
         return [
-            hand for hand in sightings if not (hand.by_depth and any(_on_forearm(hand, other) for other in sightings))
+            hand
+            for hand in sightings
+            if not (
+                hand.by_depth and _on_forearm(hand.points[:, :2].mean(axis=0), [o for o in sightings if o is not hand])
+            )
         ]
 
     def _new(self, crops: list[Crop], sightings: list[Landmarks]) -> Iterator[Crop]:
@@ -127,15 +133,14 @@ def _fused(color: Landmarks, depth: Landmarks) -> Landmarks:
     return replace(fused, right_handedness=side, depth_share=share, range_m=depth.range_m * (share > 0.5))
 
 
-def _on_forearm(hand: Landmarks, owner: Landmarks) -> bool:
-    wrist, span = owner.points[0, :2], span_px(owner.points)
-    (x, y), (dx, dy) = normalised(wrist - owner.points[9, :2]), (hand.points[:, :2].mean(axis=0) - wrist) / span
-    along = x * dx + y * dy
-    return (
-        hand is not owner
-        and FOREARM_SPANS[0] < along < FOREARM_SPANS[1]
-        and abs(x * dy - y * dx) < FOREARM_SPANS[2] + along / 4
-    )
+def _on_forearm(pixel: Array, hands: list[Landmarks]) -> bool:
+    for hand in hands:
+        wrist, span = hand.points[0, :2], span_px(hand.points)
+        (x, y), (dx, dy) = normalised(wrist - hand.points[9, :2]), (pixel - wrist) / span
+        along = x * dx + y * dy
+        if FOREARM_SPANS[0] < along < FOREARM_SPANS[1] and abs(x * dy - y * dx) < FOREARM_SPANS[2] + along / 4:
+            return True
+    return False
 
 
 def _covers(hand: Landmarks, crop: Crop) -> bool:

@@ -16,7 +16,7 @@ from posewire.objects.detect import CHECKED_POINTS, UNKNOWN
 from posewire.objects.find import Find
 from posewire.objects.model import ObjectModel
 from posewire.objects.part_matching import PartField
-from posewire.objects.places import Place, likely_places, look_closely
+from posewire.objects.places import centred_on, likely_places, look_closely
 from posewire.objects.verify import ACCEPT, check
 
 PLACES, POSES_PER_PLACE, CANDIDATES = 4, 3, 5
@@ -75,13 +75,13 @@ def find_in_color(
 def _fields(
     network: Network, model: ObjectModel, view: View, taken: Sequence[Array], roll: float
 ) -> Iterator[PartField]:
-    """A first look centres each place, and only then is it worth looking at from every roll."""
+    """Only a place that is centred, and still there, is worth looking at from every roll."""
     taken = list(taken)
     rough = [
         place for place in likely_places(network, view, PLACES + len(taken)) if not _is_taken(place.position, taken)
     ]
     for place in rough[:PLACES]:
-        centred: Place | None = look_closely(network, view, place, np.array([roll]))[1]
+        centred = centred_on(network, view, place, roll)
         if centred is not None and not _is_taken(centred.position, taken):
             sightings, centred = look_closely(network, view, centred, roll + ROLLS)
             if centred is not None:

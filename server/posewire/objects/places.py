@@ -18,6 +18,7 @@ from posewire.objects.coordinates import CELL_PX, CROP_PX, DIAMETER_PX, LOG_SIZE
 
 SEARCH_PIXELS = (512 * 384, 208 * 160, 96 * 64)
 MIN_PRESENCE = 0.3
+MAX_CENTRINGS, CENTRED = 3, 0.15  # the shift in diameters, plus the change in log size
 MAX_VOTES = 600
 SAME_MIDDLE = 0.22  # in diameters
 MIN_SUPPORT = 0.015  # the area that votes, in diameters squared
@@ -86,3 +87,15 @@ def look_closely(network: Network, view: View, place: Place, rolls: Array) -> tu
     chances = np.exp(outputs[:, :PARTS] - outputs[:, :PARTS].max(axis=1, keepdims=True))
     sightings = Sightings(rays, chances / chances.sum(axis=1, keepdims=True), chance(outputs[:, PRESENT]) / len(rolls))
     return sightings, next(iter(_cluster(positions, areas / len(rolls), 1)), None)
+
+
+def centred_on(network: Network, view: View, place: Place, roll: float) -> Place | None:
+    """Look again from each result until it stays put. Votes from afar can be off in size by half."""
+    for look in range(MAX_CENTRINGS):
+        before, after = place, look_closely(network, view, place, np.array([roll + 2 * look]))[1]
+        if after is None:
+            return None
+        place, ratio = after, np.linalg.norm(after.position) / np.linalg.norm(before.position)
+        if abs(math.log(ratio)) + np.linalg.norm(after.position / ratio - before.position) < CENTRED:
+            break
+    return place

@@ -103,8 +103,7 @@ class ObjectTracks:
 
     def _plan(self, moment: Moment, hands: Array) -> Search | None:
         due = self._schedule.due(moment, self.models, self._seen_models())
-        if moment.view.frame.depth is None:
-            due = [model for model in due if model.flat or (model.coordinates and moment.color_only)]
+        due = [model for model in due if _can_be_found(model, moment)]
         if not due or moment.view.is_blank:
             return None
         sought = due[:BACKGROUND_BATCH] if self._worker else due
@@ -178,3 +177,10 @@ class ObjectTracks:
                 loser = min(one, other, key=lambda t: t.life.confidence - float(np.linalg.norm(t.filter.velocity[:3])))
                 loser.life.missed(moment.time_ns, LossReason.MISMATCH, patience_s=-1)
                 self._schedule.hurry(loser.model)
+
+
+def _can_be_found(model: ObjectModel, moment: Moment) -> bool:
+    """Between slow depth images a mesh waits for the next, in which it is found sooner and more surely."""
+    if model.flat:
+        return not moment.view.is_dark
+    return moment.view.frame.depth is not None or (model.coordinates is not None and moment.color_only)

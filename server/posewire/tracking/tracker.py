@@ -113,13 +113,16 @@ class Tracker:
                     track.rebase(new_from_old)
 
     def _notices(self, moment: Moment) -> list[str]:
-        untrained = [model.name for model in self.objects if not model.found_in_color] if moment.color_only else []
-        if not untrained:
-            return []
-        names = ", ".join(map(repr, untrained[:3])) + f" and {len(untrained) - 3} more" * (len(untrained) > 3)
-        return [
-            f"{names} cannot be found without depth until trained; run `posewire objects train MESH`, or send depth"
-        ]
+        if moment.color_only and (untrained := [model for model in self.objects if not model.found_in_color]):
+            remedy = "run `posewire objects train MESH`, or send depth"
+            return [f"{_listed(untrained)} cannot be found without depth until trained; {remedy}"]
+        if moment.view.frame.color is None and (flat := [model for model in self.objects if model.flat]):
+            return [f"{_listed(flat)} cannot be found without colour; send colour too"]
+        return []
+
+
+def _listed(models: Sequence[ObjectModel]) -> str:
+    return ", ".join(repr(model.name) for model in models[:3]) + f" and {len(models) - 3} more" * (len(models) > 3)
 
 
 def _world_of(moment: Moment) -> int | None:

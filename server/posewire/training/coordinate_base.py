@@ -22,8 +22,8 @@ SUBJECTS = 200
 
 
 class CoordinateBase(ObjectCoordinates):
-    samples = 160_000
-    steps = 20_000
+    samples = 100_000
+    steps = 16_000
     batch = 192
     learning_rate = 3e-3
     credit = f", from {BACKBONE}"

@@ -30,7 +30,8 @@ PEAK_WIDTH_M = 0.022
 class DepthHandDetector(HandTask):
     samples = 40_000
     quantised = True
-    steps = 12_000
+    steps = 16_000
+    batch = 64
 
     def network(self) -> nn.Module:
         return UNet(DEPTH_CHANNELS, 5, (16, 32, 48, 80), (0, 1, 2, 2), 2)

@@ -52,8 +52,9 @@ def _cut_off(depth: Array, rng: np.random.Generator) -> None:
 
 
 class DepthHandJoints(HandTask):
-    samples = 160_000
-    steps = 78_000
+    samples = 200_000
+    steps = 40_000
+    batch = 128
     learning_rate = 3e-3
     free_axes = (0,)
     quantised = True
@@ -101,8 +102,8 @@ class DepthHandJoints(HandTask):
             }
 
     def example(self, sample: Sample, rng: np.random.Generator) -> tuple[Array, ...]:
-        # Tracking centres and turns the crop well, unless it has gone wrong; detection does so only roughly.
-        roughness, size = rng.choice([1.0, 1.8, 3.0]), rng.uniform(0.93, 1.07)
+        # Tracking centres and turns the crop well, and detection only roughly.
+        roughness, size = rng.choice([1.0, 1.0, 2.5]), rng.uniform(0.93, 1.07)
         range_m = float(sample["range_m"])
         joints = sample["joints"] - np.array([0, 0, range_m])
         up = (joints[9] - joints[0])[:2] + rng.normal(0, 0.012 * roughness, 2)

@@ -33,9 +33,9 @@ _MIDDLE = (SIDE_PX - 1) / 2
 
 
 class ObjectAlignment(Task):
-    samples = 200_000
-    steps = 20_000
-    batch = 128
+    samples = 150_000
+    steps = 9_000
+    batch = 192
     learning_rate = 2.5e-3
     free_axes = (0,)
 
