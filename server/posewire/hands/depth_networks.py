@@ -22,7 +22,7 @@ DETECTOR_STRIDE_PX = 4
 MIN_DETECTOR_SCORE = 0.35
 OFFSET_UNIT_M = 0.05
 SHARP_DEPTH_M = (0.5, 0.7)  # depth cameras show fingers up to the first range, and only a mitten past the second
-VOTE_WEIGHT = 0.05  # of earlier frames' votes, which repeat each other
+VOTE_WEIGHT = 0.03  # of earlier frames' votes, which repeat each other
 SURE_SIDE = 2.0  # log odds past which the mirror is not tried
 
 _COORDINATES = np.stack(np.meshgrid(*[np.linspace(-1, 1, CROP_PX, dtype=np.float32)] * 2))

@@ -16,8 +16,8 @@ from posewire.hands.palms import PalmDetector
 from posewire.hands.search import PalmSearch
 from posewire.inference.runtime import Runtime
 
-KEEP_PRESENCE, KEEP_PRESENCE_IN_DEPTH = 0.5, 0.85
-START_PRESENCE, START_PRESENCE_IN_DEPTH = 0.75, 0.97
+KEEP_PRESENCE, KEEP_PRESENCE_IN_DEPTH = 0.5, 0.92
+START_PRESENCE, START_PRESENCE_IN_DEPTH = 0.75, 0.99
 SAME_HAND = 0.25  # the separation of two sightings, in hand spans
 START_SIDE_VOTE = 2.8  # a mitten read as the wrong hand puts every finger in the wrong place
 USEFUL_SHARE, DEPTH_REST_S = 0.3, 0.25  # where the depth network adds less than this, it rests for a while

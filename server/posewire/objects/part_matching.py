@@ -1,6 +1,6 @@
 """From a network's beliefs about which part each cell shows, to poses.
 
-On a plain or half-hidden object the likeliest part is mostly wrong while the beliefs as a whole still fix the pose,
+On a plain or half-hidden object the likeliest part is often wrong while the beliefs as a whole still fix the pose,
 so poses are scored on the whole beliefs, and not on one correspondence a cell.
 """
 
