@@ -51,10 +51,11 @@ _RUNTIMES = ("onnxruntime", "onnxruntime-gpu", "onnxruntime-directml", "onnxrunt
 def _models() -> str:
     from posewire.inference.manifest import SHIPPED_MODELS, read_model
     from posewire.inference.runtime import Network
+    from posewire.objects.coordinates import GRAPH, WEIGHTS
 
     names = sorted(path.name for path in SHIPPED_MODELS.glob("*.onnx"))
     for name in names:
-        Network(read_model(SHIPPED_MODELS, name), name=name)
+        Network(read_model(SHIPPED_MODELS, name), name=name, weights=bytes(2 * WEIGHTS * (name == GRAPH)))
     return f"{len(names)} load and match their checksums"
 
 

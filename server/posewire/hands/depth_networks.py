@@ -45,7 +45,7 @@ def crop_features(depth: Array, range_m: float) -> Array:
 def _split_by_cube(depth: Array, range_m: float) -> tuple[Array, Array]:
     inside, beyond = np.zeros_like(depth), np.zeros_like(depth)
     for y, x in np.ndindex(depth.shape):
-        offset = (depth[y, x] - range_m) / (CUBE_M / 2)
+        offset = (float(depth[y, x]) - range_m) / (CUBE_M / 2)
         inside[y, x] = depth[y, x] * (abs(offset) < 1)
         beyond[y, x] = 2 * clamp(offset, -1.2, 1.2) * (depth[y, x] > 0)
     return inside, beyond

@@ -96,8 +96,13 @@ def read_mcap(path: Path) -> Iterator[Frame]:
                 elif isinstance(record, records.Channel) and record.topic == "/frames":
                     channel = record.id
                 elif isinstance(record, records.Message) and record.channel_id == channel:
+                    try:
+                        frame = read_frame(frame_pb2.Frame.FromString(record.data), video)
+                    except InputError as error:
+                        # A crash can leave zeros where the end of the last frame should be.
+                        raise (error if any(file.read(64)) else EOFError()) from None
                     count += 1
-                    if frame := read_frame(frame_pb2.Frame.FromString(record.data), video):
+                    if frame:
                         yield frame
         except (McapError, EOFError, struct.error, DecodeError, UnicodeDecodeError):
             if count:

@@ -11,7 +11,7 @@ from posewire.objects.alignment import Alignment, settle
 from posewire.objects.detect import Detection
 from posewire.objects.find import Find
 from posewire.objects.refine import FOLLOW, WIDE
-from posewire.objects.verify import tracking_confidence
+from posewire.objects.verify import ACCEPT, tracking_confidence
 from posewire.tracking.following import Expectation
 from posewire.tracking.lifecycle import Moment
 from posewire.tracking.mesh_follower import SURE, MeshFollower
@@ -42,11 +42,13 @@ class TrainedFollower:
         steady = abs(math.hypot(*outlined[:3, 3]) / math.hypot(*start[:3, 3]) - 1) < STEADY_RANGE
         if moment.time_ns < self._due_ns and steady and tracking_confidence(result) >= SURE and expected.was_tracked:
             return Find(pose, self._confidence)
-        look = self._look(moment.view, pose)
-        if look.conviction < KEEP_CONVICTION:
+        # The network knows nothing of the colours that this copy has shown, so where they are gone it must be surer.
+        familiar = expected.was_tracked and tracking_confidence(result) >= ACCEPT
+        look, needed = self._look(moment.view, pose), KEEP_CONVICTION if familiar else RETURN_CONVICTION
+        if look.conviction < needed:
             wide = self._outline.refine(start, expected.pixels, expected.hands, WIDE, expected.sight)[0]
             look = max((self._look(moment.view, each) for each in (start, wide)), key=lambda each: each.conviction)
-        if look.conviction < KEEP_CONVICTION:
+        if look.conviction < needed:
             return None
         self._outline.learn(look.pose, expected.pixels, expected.hands, LEARNING_RATE)
         self._trust += TRUST_RATE * ((look.distance_px(self._model, outlined) < AGREED_PX) - self._trust)
