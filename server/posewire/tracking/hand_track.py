@@ -102,7 +102,9 @@ class HandTrack:
             self._filter.update(moment.time_ns, pose, fitted.angles, noise)
             # A doubtful fit must not set the hand flying: the next crop would follow it.
             contradicted = moment.view.depth_shows_hands and not estimate.with_depth
-            self._filter.velocity *= 0.0 if contradicted else min(1.0, landmarks.presence / SURE_PRESENCE) ** 6
+            sureness = min(1.0, landmarks.presence / SURE_PRESENCE) ** 6
+            color_failed = landmarks.by_depth and not self.landmarks.by_depth and not moment.view.is_dark
+            self._filter.velocity *= 0.0 if contradicted or color_failed else sureness
             if not estimate.with_depth:
                 ray = normalised(pose[:3, 3] - moment.frame_from_camera[:3, 3])
                 receding = float(self._filter.velocity[:3] @ ray)

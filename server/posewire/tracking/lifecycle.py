@@ -22,7 +22,7 @@ class Moment:
     view: View
     time_ns: int
     frame_from_camera: Array
-    depth_ns: float  # when the feed last had depth
+    depth_ns: float = -math.inf  # when the feed last had depth
 
     @classmethod
     def of(cls, view: View, previous: "Moment | None" = None) -> "Moment":
