@@ -1,6 +1,7 @@
 """Runs far too short to learn anything, which check the machinery."""
 
 import importlib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from posewire.geometry.rigid import rigid
 from posewire.inference.runtime import Runtime
 from posewire.objects.cache import load_mesh
 from posewire.objects.coordinates import GRAPH, OUTPUTS, PARTS
+from posewire.objects.symmetry import Symmetries
 from support import cli_error, eventually, run_cli
 
 torch = pytest.importorskip("torch", reason="the train extra is not installed")
@@ -39,6 +41,8 @@ def test_the_base_recipe_writes_weights_that_training_starts_from(tmp_path, monk
     base, one = (importlib.import_module(f"posewire.training.{name}") for name in ("coordinate_base", "one_object"))
     monkeypatch.setattr(base, "SUBJECTS", 3)
     network = base.CoordinateNetwork(3).eval()
+    for parameter in network.parameters():  # as after training: the exporter merges weights that are equal
+        torch.nn.init.normal_(parameter, std=0.1)
     recipes.write_files("coordinate_base", base.CoordinateBase(), network, tmp_path)
     monkeypatch.setattr(one, "SHIPPED_MODELS", tmp_path)
     started = one.OneObject(model("bracket"), 1).network()
@@ -54,7 +58,7 @@ def test_the_loss_takes_a_symmetric_turn_as_right_and_no_other(model):
     cells = torch.cat([turned * 160 + 128, torch.ones(PARTS, 1)], dim=1)[None]
     output = torch.cat([8 * torch.eye(PARTS), torch.zeros(PARTS, OUTPUTS - PARTS)], dim=1)[None]
     targets = cells, torch.zeros(1, PARTS, 2), torch.tensor([[0, task.subjects[0].spacing]]), parts[None]
-    symmetric = one.ObjectCoordinates(task.studio, task.subjects, np.array([np.eye(4), half_turn]))
+    symmetric = one.OneObject(replace(model("bracket"), symmetries=Symmetries(half_turn[None])), 1)
     assert symmetric.loss(output, *targets) < task.loss(output, *targets) - 3
 
 

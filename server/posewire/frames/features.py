@@ -30,8 +30,8 @@ def resample_depth(depth: Array, pinhole: Pinhole, camera: Camera) -> Array:
 
 def depth_features(depth: Array, focal_px: float) -> Array:
     """Validity, slopes along x and y, height above the near and the wide surroundings, and a pixel's size."""
-    with_validity = cv2.merge([depth, (depth > 0).astype(np.float32)])
-    near, wide = (cv2.blur(with_validity, (side, side)) for side in (5, 25))
+    valid = (depth > 0).astype(np.float32)
+    near, wide = (cv2.blur(depth, (side, side)) / (cv2.blur(valid, (side, side)) + 1e-6) for side in (5, 25))
     features = np.zeros((DEPTH_CHANNELS, *depth.shape), np.float32)
     _fill(depth, near, wide, float(focal_px), features)
     return features
@@ -69,6 +69,6 @@ def _fill(depth: Array, near: Array, wide: Array, focal_px: float, features: Arr
                 features[2, y, x] = 2 * _squash(
                     _slope(depth[max(y - 1, 0), x], z, depth[min(y + 1, height - 1), x]) / pixel_m
                 )
-                features[3, y, x] = 2 * _squash((near[y, x, 0] / near[y, x, 1] - z) / 0.008)
-                features[4, y, x] = 2 * _squash((wide[y, x, 0] / wide[y, x, 1] - z) / 0.04)
+                features[3, y, x] = 2 * _squash((near[y, x] - z) / 0.008)
+                features[4, y, x] = 2 * _squash((wide[y, x] - z) / 0.04)
                 features[5, y, x] = clamp(math.log(pixel_m / 0.004), -2.0, 2.0)

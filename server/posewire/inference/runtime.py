@@ -42,6 +42,7 @@ class Network:
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         if weights:
             options.add_external_initializers_from_files_in_memory([WEIGHTS_FILE], [weights], [len(weights)])
+            options.enable_cpu_mem_arena = False  # there is a session for each object, and each would keep its peak
         if not _has_vnni():
             options.add_session_config_entry("session.x64quantprecision", "1")
         try:
