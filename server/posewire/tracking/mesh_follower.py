@@ -39,11 +39,11 @@ class MeshFollower:
         """Refine from the prediction. If that is not convincing, try harder, from the last pose as well."""
         moment, pixels, hands = expected.moment, expected.pixels, expected.hands
         pose, result = self.refine(expected.starts[0], pixels, hands, FOLLOW, expected.sight)
-        if tracking_confidence(result) < SURE or result.familiar < self._usual_familiarity / 2:
+        if (confidence := tracking_confidence(result)) < SURE or result.familiar < self._usual_familiarity / 2:
             pose, result = self._retry(expected, pose, result)
-            if tracking_confidence(result) < ACCEPT or moment.view.is_blank:
+            if (confidence := tracking_confidence(result)) < ACCEPT or moment.view.is_blank:
                 return None
-        confidence, rate = tracking_confidence(result), 1 - math.exp(-expected.unseen_s / APPEARANCE_TIME_S)
+        rate = 1 - math.exp(-expected.unseen_s / APPEARANCE_TIME_S)
         # A slipped outline teaches wrongly.
         trust = min(1.0, max(0.1, result.familiar / max(self._usual_familiarity, 0.1))) ** 2
         position = transform(moment.frame_from_camera, pose[:3, 3])
