@@ -7,11 +7,12 @@ import pytest
 
 from posewire.frames.frame import Frame, Image
 from posewire.frames.view import View
+from posewire.geometry.camera import square_camera
 from posewire.geometry.mesh import Mesh, picture_mesh
 from posewire.geometry.rigid import angle_between, invert, nudge, rigid, transform
 from posewire.geometry.surfaces import Solid, draw
 from posewire.objects import alignment
-from posewire.objects.closeup import Closeup, square_camera
+from posewire.objects.closeup import Closeup
 from posewire.objects.coordinates import CELL_PX, CROP_PX, DIAMETER_PX, PARTS, Coordinates
 from posewire.objects.part_matching import PartField
 from posewire.objects.places import Place, Sightings

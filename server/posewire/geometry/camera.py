@@ -104,6 +104,10 @@ class Camera:
         return points[..., :2] / np.maximum(points[..., 2:], 1e-6) * (self.fx, self.fy) + (self.cx, self.cy)
 
 
+def square_camera(side_px: int, focal_px: float) -> Camera:
+    return Camera(side_px, side_px, focal_px, focal_px, (side_px - 1) / 2, (side_px - 1) / 2)
+
+
 def check_size(width: int, height: int) -> None:
     if not (8 <= width <= MAX_SIDE_PX and 8 <= height <= MAX_SIDE_PX):
         raise InputError(f"width and height are {width}×{height}; each must be from 8 to {MAX_SIDE_PX}")

@@ -9,7 +9,7 @@ import numpy as np
 from posewire.compiled import Array, kernel
 from posewire.frames.features import depth_features, network_camera, resample_depth
 from posewire.frames.view import View, measured_point
-from posewire.geometry.camera import Camera
+from posewire.geometry.camera import Camera, square_camera
 from posewire.geometry.rigid import look_at, transform
 from posewire.geometry.vectors import Pinhole, chance, clamp, rotate, unproject
 from posewire.hands.landmarks import Crop, Landmarks
@@ -30,8 +30,7 @@ _COORDINATES = np.stack(np.meshgrid(*[np.linspace(-1, 1, CROP_PX, dtype=np.float
 
 def crop_camera(range_m: float, side_px: int = CROP_PX, side_m: float = CUBE_M) -> Camera:
     """A camera whose image spans `side_m` at `range_m`."""
-    focal = side_px * range_m / side_m
-    return Camera(side_px, side_px, focal, focal, (side_px - 1) / 2, (side_px - 1) / 2)
+    return square_camera(side_px, side_px * range_m / side_m)
 
 
 def crop_features(depth: Array, range_m: float) -> Array:

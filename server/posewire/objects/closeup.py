@@ -8,12 +8,8 @@ import numpy as np
 
 from posewire.compiled import Array
 from posewire.frames.view import View
-from posewire.geometry.camera import Camera
+from posewire.geometry.camera import Camera, square_camera
 from posewire.geometry.rigid import look_at
-
-
-def square_camera(side_px: int, focal_px: float) -> Camera:
-    return Camera(side_px, side_px, focal_px, focal_px, (side_px - 1) / 2, (side_px - 1) / 2)
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,8 @@ class Search:
 
     def run(self) -> list[Detection]:
         """New objects, and better poses for tracked ones that turn out to be a look-alike turn away."""
-        finds = [(model, find) for model in self.sought if model.flat for find in self._flat.find(model.flat)]
+        flat_search = FlatSearch(self.view)
+        finds = [(model, find) for model in self.sought if model.flat for find in flat_search.find(model.flat)]
         meshes = [model for model in self.sought if not model.flat]
         if self.view.frame.depth is not None:
             found = self._in_depth(meshes)
@@ -72,10 +73,6 @@ class Search:
     def _for_each(self, models: Sequence[ObjectModel], search: Callable[[ObjectModel], Result]) -> list[Result]:
         with ThreadPoolExecutor(self.threads) as pool:
             return list((pool.map if self.threads > 1 else map)(search, models))
-
-    @cached_property
-    def _flat(self) -> FlatSearch:
-        return FlatSearch(self.view)
 
     def _in_color(self, model: ObjectModel) -> list[Find]:
         assert self.runtime is not None

@@ -10,12 +10,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from posewire.compiled import Array
+from posewire.geometry.camera import square_camera
 from posewire.geometry.mesh import Mesh
 from posewire.geometry.rigid import invert, nudge, rigid, transform
 from posewire.geometry.surfaces import Solid, Surfaces, draw
 from posewire.objects import alignment
 from posewire.objects.alignment import CELL_PIXELS, DIAMETER_PX, FLOW_UNIT_PX, SIDE_PX, cell_points, reference_image
-from posewire.objects.closeup import square_camera
 from posewire.synthetic import shapes
 from posewire.synthetic.clutter import random_rotation
 from posewire.synthetic.props import random_prop

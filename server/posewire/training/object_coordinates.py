@@ -11,11 +11,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from posewire.compiled import Array
+from posewire.geometry.camera import square_camera
 from posewire.geometry.mesh import Mesh
 from posewire.geometry.rigid import invert, sphere_directions, transform
 from posewire.geometry.surfaces import Solid
 from posewire.objects import coordinates
-from posewire.objects.closeup import square_camera
 from posewire.objects.coordinates import CELL_PX, CROP_PX, DIAMETER_PX, PARTS
 from posewire.objects.templates import depth_views
 from posewire.synthetic import shapes
