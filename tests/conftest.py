@@ -22,7 +22,7 @@ cv2.setNumThreads(1)
 collect_ignore = [] if any("image" in Path(argument).parts for argument in sys.argv) else ["image"]
 # These never look at a clock. Under `make test` they run beside the others, and yield the processor to them.
 UNTIMED = {"baselines", "cues", "decoding", "estimation", "hands", "headsets", "mesh_files", "outputs", "packaging"}
-UNTIMED |= {"objects", "public_api", "real_data", "stored_formats", "training", "uncertainty"}
+UNTIMED |= {"color_hands", "objects", "public_api", "real_data", "stored_formats", "training", "uncertainty"}
 TIMED_WORDS = ("background", "buffers", "server")
 
 

@@ -1,9 +1,11 @@
 """Runs far too short to learn anything, which check the machinery."""
 
 import importlib
+import math
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
@@ -12,20 +14,41 @@ from posewire.inference.runtime import Runtime
 from posewire.objects.cache import load_mesh
 from posewire.objects.detect.coordinates import GRAPH, OUTPUTS, PARTS
 from posewire.objects.prepare.symmetry import Symmetries
+from posewire.synthetic.hand_scenes import VGA
 from posewire.wire.frames import write_frame
 from support import cli_error, eventually, run_cli
 
 torch = pytest.importorskip("torch", reason="the train extra is not installed")
-trainer, recipes = (importlib.import_module(f"posewire.training.{name}") for name in ("trainer", "__main__"))
+trainer, recipes, albums = (
+    importlib.import_module(f"posewire.training.{name}") for name in ("trainer", "__main__", "album")
+)
 
 
-@pytest.mark.parametrize("name", ["object_proposals", "object_alignment", "depth_hand_detector", "depth_hand_joints"])
-def test_an_interrupted_run_resumes_to_the_same_weights_and_exports(name, tmp_path, monkeypatch):
+@pytest.fixture(scope="module")
+def album(shots, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("album")
+    for shot in shots[::10]:
+        cv2.imwrite(folder / f"{shot.frame.sequence}.PNG", shot.frame.color.pixels[..., ::-1])
+    albums.main(folder, folder / "album.npz", hands=1)
+    return folder / "album.npz"
+
+
+def test_an_album_holds_upright_hands_and_their_places_in_the_scenes(album, shots):
+    read, palm = albums.Album.read(album), VGA.project(shots[0].joints[0][9])
+    assert len(read.portraits) == len(read.scenes) == 3 and read.complete.all()
+    assert (read.points[:, 9, 1] < read.points[:, 0, 1] - 0.3).all()
+    x, y, side, _ = read.crops[0, 0] * VGA.width / albums.SCENE_PX
+    assert math.dist((x, y), palm) < side / 4
+
+
+@pytest.mark.parametrize("name", sorted({*recipes.NAMES} - {"coordinate_base"}))
+def test_an_interrupted_run_resumes_to_the_same_weights_and_exports(name, album, tmp_path, monkeypatch):
     monkeypatch.setattr(trainer, "SHARD_SAMPLES", 8)
     monkeypatch.setattr(trainer, "CHECKPOINT_STEPS", 2)
     monkeypatch.setattr(trainer, "cores", lambda: 2 if name == "depth_hand_detector" else 1)  # workers start slowly
-    task = recipes.task_named(name, [])
-    task.samples, task.steps, task.batch = 16, 4, 4
+    task = recipes.task_named(name, [], [], [album])
+    monkeypatch.setattr("posewire.training.mobile_net.MobileUNet.start_from_imagenet", lambda _: None)
+    task.samples, task.pairs, task.steps, task.batch = 16, 32, 4, 4
     whole, loss, calls = trainer.train(task, tmp_path / "whole"), task.loss, iter(range(3))
     with monkeypatch.context() as patch, pytest.raises(StopIteration):
         patch.setattr(trainer, "cores", lambda: 1)

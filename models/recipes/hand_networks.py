@@ -117,6 +117,7 @@ def quantise(model: onnx.ModelProto, ranges: dict[str, list[float]]) -> onnx.Mod
             Path(folder, "int8.onnx"),
             _OneBlankImage(),
             per_channel=True,
+            reduce_range=True,
             activation_type=quantization.QuantType.QUInt8,
             nodes_to_quantize=[node.name for node in nodes[first:] if node.op_type in ("Conv", "Clip", "Add")],
             extra_options={"TensorQuantOverrides": overrides},

@@ -5,6 +5,7 @@ import dataclasses
 import itertools
 import secrets
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -167,7 +168,8 @@ def _local_tracker(
     runtime = Runtime(tracking.models, tracking.provider)
     proposer = choose_proposer(runtime, tracking.detector, tracking.detector_class)
     warm_up(runtime, load_object(ObjectSource("box", WARM_UP_MESH)) if models else None, proposer, hands.count > 0)
-    tracker = Tracker(models, settings, runtime, proposer, SearchWorker() if source.live and threads > 1 else None)
+    worker, hand_worker = (SearchWorker(), ThreadPoolExecutor(1)) if source.live and threads > 1 else (None, None)
+    tracker = Tracker(models, settings, runtime, proposer, worker, hand_worker=hand_worker)
     with contextlib.closing(tracker):
         yield (
             lambda frame: write_poses(tracker.update(frame), (extras.openxr, extras.hand_mesh)),

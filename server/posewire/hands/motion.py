@@ -41,7 +41,7 @@ MOTION = Motion(
 RESTART_JUMP = np.repeat([0.03, 3.0, 3.0], _PARTS)  # for a hand that may have been read quite wrongly
 START_SPREAD = 1.0  # of a new hand's coordinates, in metres and radians
 START_SPEEDS = np.repeat([0.3, 2.0, 2.0], _PARTS)
-ADULT_SIZE_SPREAD = 0.04  # a fit allows for children too, but half of all adults are within this
+ADULT_SIZE_SPREAD = 0.03  # a fit allows for children too, but about half of all adults are within this
 LEAD = 0.6  # of the predicted motion, that a crop follows: hands often stop short, and an overshoot loses them
 
 

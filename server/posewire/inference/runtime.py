@@ -25,6 +25,7 @@ onnxruntime.disable_telemetry_events()
 onnxruntime.set_default_logger_severity(4)
 
 WEIGHTS_FILE = "weights"  # what a graph calls the weights that are given beside it
+SEVEN_BITS = {"hand_landmarks"}  # the shipped networks whose int8 weights cannot saturate
 _CUDA, _CPU = EXECUTION_PROVIDER, "CPUExecutionProvider"
 _CUDA_OPTIONS = {"cudnn_conv_algo_search": "HEURISTIC", "use_tf32": "1"}
 _CUDA_NEEDS = "it needs Posewire's cuda extra and a card of compute capability 7.5 or later"
@@ -40,8 +41,9 @@ class Network:
         name: str = "the model",
         batched: bool = False,
         weights: bytes = b"",
+        seven_bits: bool = False,  # whether any int8 weights are known to leave a bit spare
     ) -> None:
-        start = partial(_start_session, model, name, weights)
+        start = partial(_start_session, model, name, weights, seven_bits)
         self._session = start(provider)
         self.provider = _provider_of(self._session)
         self.input = self._session.get_inputs()[0]
@@ -70,14 +72,14 @@ class Network:
         return binding.copy_outputs_to_cpu()
 
 
-def _start_session(model: bytes, name: str, weights: bytes, provider: Provider) -> Any:
+def _start_session(model: bytes, name: str, weights: bytes, seven_bits: bool, provider: Provider) -> Any:
     options = onnxruntime.SessionOptions()
     # These networks are too small to share out; cores go to feeds and to the search.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     if weights:
         options.enable_cpu_mem_arena = False  # there is a session for each object, and each would keep its peak
         options.add_external_initializers_from_files_in_memory([WEIGHTS_FILE], [weights], [len(weights)])
-    if not _has_vnni():
+    if not (seven_bits or _has_vnni()):
         options.add_session_config_entry("session.x64quantprecision", "1")
     providers = [(_CUDA, _CUDA_OPTIONS), _CPU] if provider is Provider.CUDA else [_CPU]
     try:
@@ -118,8 +120,9 @@ class Runtime:
                 folder = self.folder if any(self.folder.glob(f"{name}.*onnx")) else SHIPPED_MODELS
                 quantised = self.provider is Provider.CPU and (folder / f"{name}.int8.onnx").exists()
                 filename = f"{name}.int8.onnx" if quantised else f"{name}.onnx"
+                model, batched = read_model(folder, filename), self.provider is Provider.CUDA
                 self._networks[name] = Network(
-                    read_model(folder, filename), self.provider, filename, self.provider is Provider.CUDA
+                    model, self.provider, filename, batched, seven_bits=folder == SHIPPED_MODELS and name in SEVEN_BITS
                 )
             return self._networks[name]
 
@@ -137,6 +140,6 @@ def cuda_problem() -> str | None:
 
 
 def _has_vnni() -> bool:
-    """Without VNNI, x86's fast int8 multiply saturates."""
+    """Without VNNI, x86's fast int8 multiply saturates on weights of 8 bits."""
     features = np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
     return bool(features.get("AVX512VNNI") or not features.get("SSE2"))

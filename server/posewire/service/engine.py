@@ -5,6 +5,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import cv2
@@ -90,6 +91,7 @@ class Engine:
         self._runtime = Runtime(config.models, config.provider)
         self._proposer = choose_proposer(self._runtime, config.detector, config.detector_class)
         self._worker = SearchWorker(config.search_cores)
+        self._hand_worker = ThreadPoolExecutor(config.thread_count, "posewire-hands")
         self._by_key: dict[int, ObjectModel] = {}
         self._models: tuple[ObjectModel, ...] = ()
         self._sessions = defaultdict[int, _Session](_Session)
@@ -126,6 +128,7 @@ class Engine:
 
     def close(self) -> None:
         self._worker.close()
+        self._hand_worker.shutdown()
 
     def _track(self, session: _Session, job: Job) -> Outcome:
         started = time.perf_counter()
@@ -137,8 +140,10 @@ class Engine:
         decoded = time.perf_counter()
         session.plan = plan = plan_for(job.options, self._models, session.plan)
         if session.tracker is None:
-            worker = None if job.options.every_frame else self._worker
-            session.tracker = Tracker((), plan.settings, self._runtime, self._proposer, worker, job.first_id)
+            worker, hand_worker = (None, None) if job.options.every_frame else (self._worker, self._hand_worker)
+            session.tracker = Tracker(
+                (), plan.settings, self._runtime, self._proposer, worker, job.first_id, hand_worker
+            )
         tracker = session.tracker
         tracker.objects, tracker.settings = plan.sought, plan.settings
         poses = tracker.update(frame, job.arrival_ns)

@@ -20,7 +20,7 @@ from posewire.synthetic.shapes import painted
 SKIN = (222, 166, 140)
 TIP_INSET_M = 0.006
 _COMPONENTS = {5121: "u1", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
-_WIDTHS = {"SCALAR": 1, "VEC3": 3, "VEC4": 4, "MAT4": 16}
+_WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
 _DIGITS = (("thumb",), ("index",), ("middle",), ("ring",), ("pinky", "little"))
 
 
@@ -31,6 +31,7 @@ class HandRig:
     mesh: Mesh
     joints: Array
     weights: Array  # vertices × joints
+    uvs: Array | None = None  # for a picture of its skin, with v upwards
 
     def varied(self, rng: np.random.Generator, size: float | None = None, spread: float = 1.0) -> HandRig:
         """Another person's hand: a new size, width, thickness and length for each digit."""
@@ -118,7 +119,9 @@ def load_rig(path: Path = Path(__file__).parent / "assets" / "hand.glb") -> Hand
     joint_of_bone = np.array([chosen.index(bone) if bone in chosen else 0 for bone in range(len(names))])
     weights = np.zeros((len(vertices), JOINTS))
     np.add.at(weights, (np.arange(len(vertices))[:, None], joint_of_bone[bones]), shares)
-    return standard_rig(Mesh(vertices, _read(tree, buffer, primitive["indices"]).reshape(-1, 3)), joints, weights)
+    rig = standard_rig(Mesh(vertices, _read(tree, buffer, primitive["indices"]).reshape(-1, 3)), joints, weights)
+    uvs = primitive["attributes"].get("TEXCOORD_0")
+    return rig if uvs is None else replace(rig, uvs=_read(tree, buffer, uvs) * (1, -1) + (0, 1))
 
 
 def standard_rig(mesh: Mesh, joints: Array, weights: Array) -> HandRig:

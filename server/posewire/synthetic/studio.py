@@ -52,10 +52,10 @@ class Studio:
             placed.append((self.tables[rng.integers(len(self.tables))], table @ rigid((*rng.normal(0, 1, 2), 0))))
         drawn = draw(camera, placed)
         self._repaint(rng, drawn, things, bare=subject.mesh.colors is None)
-        picture = lit(camera, drawn, _random_light(rng, up))
+        picture = lit(camera, drawn, studio_light(rng, up))
         backdrop = self._backdrop(rng, camera)
         cv2.copyTo(backdrop, (drawn.labels < 0).view(np.uint8), picture.rgb)
-        shade = _crevices(drawn.depth, rng.uniform(0.03, 0.2) * camera.fx / pose[2, 3])
+        shade = crevices(drawn.depth, rng.uniform(0.03, 0.2) * camera.fx / pose[2, 3])
         shade *= np.where(drawn.labels == 0, np.float32(rng.uniform(0, 4)), np.float32(rng.choice([0, 0, 1, 2.5])))
         shade += blotches(rng, shade.shape, rng.uniform(15, 60)) * np.float32(rng.uniform(0, 0.2))
         picture.rgb[:] = cv2.multiply(picture.rgb, cv2.cvtColor(cv2.exp(-shade), cv2.COLOR_GRAY2RGB), dtype=cv2.CV_8U)
@@ -100,7 +100,7 @@ def _table(rng: np.random.Generator, image: Array) -> Solid:
     return Solid(Mesh(sheet.vertices, sheet.faces, sheet.colors, (Texture(range(len(uvs)), uvs, image),)))
 
 
-def _random_light(rng: np.random.Generator, up: Array) -> Light:
+def studio_light(rng: np.random.Generator, up: Array) -> Light:
     towards, fill = up * rng.uniform(0, 1.5) + rng.normal((0, 0, -0.5), 0.6), normalised(rng.normal((0, 0, -0.6), 1))
     ambient = rng.uniform(0.15, 0.9)
     gloss, shininess = rng.choice([0.05, 0.3, 0.8]) * rng.random(), np.exp(rng.uniform(2.3, 5))
@@ -108,7 +108,7 @@ def _random_light(rng: np.random.Generator, up: Array) -> Light:
     return Light(tuple(towards), ambient, diffuse, gloss, shininess, tuple(fill * strength), rng.uniform(0.2, 0.7))
 
 
-def _crevices(depth: Array, reach_px: float) -> Array:
+def crevices(depth: Array, reach_px: float) -> Array:
     """How far each pixel lies behind its surroundings, which keep light from it."""
     inverse = cv2.divide(1.0, cv2.max(depth, 1e-3)) * (depth > 0)  # linear across a plane
     side = 2 * int(reach_px) + 3

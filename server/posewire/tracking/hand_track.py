@@ -12,7 +12,6 @@ from posewire.estimation.filter import NO_JUMP, Filter
 from posewire.estimation.state import Estimate
 from posewire.frames.views import Views
 from posewire.hands.detect.depth_networks import SHARP_DEPTH_M
-from posewire.hands.detect.flow import Keyframe
 from posewire.hands.detect.landmarks import Landmarks
 from posewire.hands.detect.sighting import Prediction, Sighting
 from posewire.hands.estimate import NO_POINTS, Claim, Evidence, HandEstimate, estimate_hand, palm_pose
@@ -49,7 +48,6 @@ class HandTrack:
         """Start from `length_m`, or from an average hand. A `given` length is never changed."""
         self.life, self.sighting, self.side = life, sighting, Side()
         self._filter: Filter | None = None
-        self._keyframe: Keyframe | None = None
         self._was_measured = True  # by the last depth image
         self._has_range = False  # from any depth image
         self._pinch, self._grab = gestures.Switch(), gestures.Switch()
@@ -73,16 +71,8 @@ class HandTrack:
         self._predicted, points, depth_shift, range_m, self.spread_m = in_image(
             views.camera.projection, last, self._prior, self.hand.chirality, self._offsets
         )
-        keyframe = self._keyframe if self._keyframe and self._keyframe.camera == views.camera else None
         return Prediction(
-            Landmarks(points, *seen[1:]),
-            self.sighting.in_color,
-            self.life.state is not State.TRACKED,
-            self.side.votes,
-            keyframe,
-            depth_shift,
-            range_m,
-            self.spread_m,
+            Landmarks(points, *seen[1:]), self.side.votes, self.sighting.keyframe, depth_shift, range_m, self.spread_m
         )
 
     def take_prediction(self, time_ns: int) -> None:
@@ -104,7 +94,8 @@ class HandTrack:
             prior.held[:VALUES] = track.held
         unknown_bias = 0.0 if expects_depth else track.belief.covariance[VALUES - 1, VALUES - 1]
         loose_prior = partial(track.predict, times_ns, RESTART_JUMP)
-        evidence = Evidence.of(sighting, chirality, self._predicted if goes_on else NO_POINTS, float(unknown_bias))
+        predicted, has_depth = self._predicted if goes_on else NO_POINTS, self._has_range or views.depth is not None
+        evidence = Evidence.of(sighting, chirality, predicted, float(unknown_bias), has_depth)
         estimate = estimate_hand(
             prior, loose_prior, evidence, sighting.landmarks.carried, views.pixels, claim, other_hands
         )
@@ -124,13 +115,10 @@ class HandTrack:
         self._hidden, self._joint_confidences = estimate.hidden, estimate.joint_confidences
         self._place(track.belief.state, chirality, views.time_ns)
         self._offsets = landmark_offsets(views.camera.projection, sighting.landmarks.points, self.hand.joints)
-        if not sighting.landmarks.carried:
-            self._keyframe = Keyframe(views.lit, sighting.landmarks) if views.lit and sighting.in_color else None
         self.life.seen(views.time_ns, sighting.landmarks.presence)
         return True
 
     def miss(self, time_ns: int, reason: LossReason) -> None:
-        self._keyframe = None
         self.take_prediction(time_ns)
         is_unsure = self._fit_error_m > UNSURE_SHARE * math.hypot(*self.hand.joints[9])
         self.life.missed(time_ns, reason, -1 if is_unsure else PREDICTION_S)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from concurrent.futures import Executor
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from posewire.frames.views import Pixels, Views
 from posewire.geometry.capsules import NO_CAPSULES
 from posewire.hands.arm import arm_capsules
 from posewire.hands.detect.landmarks import MAX_VOTE, SPAN_M, Landmarks
-from posewire.hands.detect.sighting import START_PRESENCE, Prediction, Sighter, Sighting
+from posewire.hands.detect.sighter import START_PRESENCE, Sighter
+from posewire.hands.detect.sighting import Prediction, Sighting
 from posewire.hands.estimate import SURE_PRESENCE, Claim
 from posewire.inference.runtime import Runtime
 from posewire.tracking.hand_track import HandTrack
@@ -24,9 +26,11 @@ RETURN_S = 10.0  # a hand of the same side that appears within this time takes i
 
 
 class HandTracks:
-    def __init__(self, runtime: Runtime, ids: Iterator[int], max_hands: int, hand_length_m: float | None) -> None:
+    def __init__(
+        self, runtime: Runtime, ids: Iterator[int], max_hands: int, hand_length_m: float | None, worker: Executor | None
+    ) -> None:
         self.tracks: list[HandTrack] = []
-        self._sighter = Sighter(runtime, max_hands)
+        self._sighter = Sighter(runtime, max_hands, worker)
         self._ids, self._max_hands, self._given_length_m = ids, max_hands, hand_length_m
         self._learned_length_m: float | None = None
         self._expected: dict[HandTrack, Landmarks] = {}

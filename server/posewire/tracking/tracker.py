@@ -3,6 +3,7 @@
 import itertools
 import time
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
 
 from posewire.checks.feed import FeedChecks
@@ -45,6 +46,7 @@ class Tracker:
     """The state of one feed; use it from one thread at a time.
 
     Objects are searched for in line, which is repeatable, unless a `worker` is given to do so in the background.
+    A `hand_worker` likewise takes the large landmark network off the frame path, while hands are followed well.
     `objects`, and the hands' part of `settings`, may be reassigned between frames. Ids count up from `first_id`.
     """
 
@@ -56,11 +58,13 @@ class Tracker:
         proposer: Proposer | None = None,
         worker: SearchWorker | None = None,
         first_id: int = 1,
+        hand_worker: Executor | None = None,
     ) -> None:
         self.objects, self.settings = objects, settings or TrackerSettings()
         self._runtime = runtime or Runtime()
         self._proposer = proposer or InstanceProposer(self._runtime)
         self._worker = None if self.settings.stills else worker
+        self._hand_worker = hand_worker
         self._ids, self._lenses = itertools.count(first_id), LensTables()
         self._checks = FeedChecks(self.settings.stills)
         self._forget()
@@ -85,7 +89,7 @@ class Tracker:
         if views.depth and not self._checks.trusted(given).depth:  # these hands have just shown it to be wrong
             views, sightings = (
                 given.without_depth,
-                [Sighting(each.landmarks, True) for each in sightings if each.in_color],
+                [Sighting(each.landmarks, each.keyframe) for each in sightings if each.in_color],
             )
             hands.predict(views)
         objects.predict(views)
@@ -110,7 +114,8 @@ class Tracker:
         self._objects.cancel_search()
 
     def _forget(self) -> None:
-        self._hands = HandTracks(self._runtime, self._ids, self.settings.max_hands, self.settings.hand_length_m)
+        max_hands, length_m = self.settings.max_hands, self.settings.hand_length_m
+        self._hands = HandTracks(self._runtime, self._ids, max_hands, length_m, self._hand_worker)
         self._objects = ObjectTracks(
             self._runtime, self._ids, self._proposer, self._worker, self.settings.search_threads
         )

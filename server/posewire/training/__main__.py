@@ -11,13 +11,24 @@ from posewire.inference.manifest import record_model
 from posewire.training.coordinate_base import CoordinateBase
 from posewire.training.export import export, quantise
 from posewire.training.hand_samples import HandTask
+from posewire.training.stock import PortraitTask
 from posewire.training.trainer import Task, train
 
-NAMES = ("object_proposals", "object_alignment", "coordinate_base", "depth_hand_detector", "depth_hand_joints")
+NAMES = (
+    "object_proposals",
+    "object_alignment",
+    "coordinate_base",
+    "depth_hand_detector",
+    "depth_hand_joints",
+    "hand_detector",
+    "hand_tracker",
+)
 
 
-def task_named(name: str, rigs: list[Path]) -> Task:
+def task_named(name: str, rigs: list[Path], skins: list[Path], albums: list[Path]) -> Task:
     kind = getattr(importlib.import_module(f"posewire.training.{name}"), name.title().replace("_", ""))
+    if issubclass(kind, PortraitTask):
+        return kind(rigs, skins, albums)
     return kind(rigs) if issubclass(kind, HandTask) else kind()
 
 
@@ -36,6 +47,8 @@ def main(
     out: Annotated[Path, typer.Option(help="The model folder to write to.", exists=True)] = Path("models"),
     runs: Annotated[Path, typer.Option(help="Where samples and checkpoints are kept.")] = Path("runs"),
     rig: Annotated[list[Path] | None, typer.Option(help="A further skinned right hand; may be repeated.")] = None,
+    skin: Annotated[list[Path] | None, typer.Option(help="A texture for those hands; may be repeated.")] = None,
+    albums: Annotated[Path | None, typer.Option(help="A folder of real pictures, packed by `album`.")] = None,
     seed: int = 0,
     threads: int | None = None,
 ) -> None:
@@ -43,7 +56,7 @@ def main(
         raise typer.BadParameter(f"give one of {', '.join(NAMES)}")
     if threads:
         torch.set_num_threads(threads)
-    task = task_named(name, rig or [])
+    task = task_named(name, rig or [], skin or [], sorted(albums.glob("*.npz")) if albums else [])
     write_files(name, task, train(task, runs / name, seed), out)
 
 

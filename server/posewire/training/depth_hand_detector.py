@@ -15,11 +15,12 @@ from posewire.geometry.rigid import rigid, transform
 from posewire.geometry.surfaces import Solid
 from posewire.hands.detect.depth_networks import DETECTOR_STRIDE_PX, OFFSET_UNIT_M, nearest_readings
 from posewire.synthetic import clutter, shapes
+from posewire.synthetic.bystanders import random_body, random_robot
 from posewire.synthetic.render import render
 from posewire.synthetic.sensor import Sensor, as_mitten
 from posewire.training.hand_samples import Arms, HandTask, over_surface
 from posewire.training.networks import UNet
-from posewire.training.trainer import Sample
+from posewire.training.trainer import ExampleTask, Sample
 
 SIDE_PX = 96
 CELLS = SIDE_PX // DETECTOR_STRIDE_PX
@@ -27,7 +28,7 @@ HAND_REACH_M = 0.1  # from its middle; what lies beyond is arm
 PEAK_WIDTH_M = 0.022
 
 
-class DepthHandDetector(HandTask):
+class DepthHandDetector(HandTask, ExampleTask):
     samples = 40_000
     quantised = True
     steps = 16_000
@@ -38,6 +39,7 @@ class DepthHandDetector(HandTask):
 
     def render(self, rng: np.random.Generator) -> Iterator[Sample]:
         arms, backdrops = Arms(rng, self.rigs), [Solid(shapes.sheet(1, 1, 10))]
+        bystanders = [Solid(make(rng)) for _ in range(20) for make in (random_body, random_robot)]
         while True:
             focal, distance = rng.uniform(75, 270), rng.uniform(0.5, 1.3)
             camera = Camera(SIDE_PX, SIDE_PX, focal, focal, SIDE_PX / 2, SIDE_PX / 2)
@@ -53,6 +55,9 @@ class DepthHandDetector(HandTask):
                 held += arm.placed(pose)[1:]
                 joints = transform(pose, arm.joints)
                 middles[index] = (*pose[:3, 3], *(joints[9] - joints[0])[:2])
+            if rng.random() < 0.45:
+                place = np.append(rng.uniform(-0.5, 0.5, 2) * SIDE_PX / focal, 1) * rng.uniform(0.6, 0.9) * distance
+                held.append((bystanders[rng.integers(40)], rigid(place, rng.normal(0, rng.choice([0.3, 1.5]), 3))))
             picture, mask = render(camera, hands + held + scene.placed), np.zeros((SIDE_PX, SIDE_PX), np.uint8)
             points = (
                 np.stack([*((np.indices(mask.shape)[::-1] - SIDE_PX / 2) / focal), 1 + mask], -1)

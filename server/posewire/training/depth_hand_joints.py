@@ -14,14 +14,15 @@ from posewire.geometry.rigid import invert, look_at, rigid, transform
 from posewire.geometry.surfaces import Solid
 from posewire.hands.detect.depth_networks import CROP_PX, CUBE_M, crop_camera, crop_features
 from posewire.synthetic import clutter, shapes
+from posewire.synthetic.bystanders import random_body, random_robot
 from posewire.synthetic.render import render
 from posewire.synthetic.sensor import Sensor, as_mitten
 from posewire.training.hand_samples import Arms, HandTask, over_surface
 from posewire.training.networks import UNet
-from posewire.training.trainer import Sample
+from posewire.training.trainer import ExampleTask, Sample
 
 STORED_PX, STORED_M = 96, 0.34
-NEGATIVE_SHARE, LEFT_SHARE = 0.13, 0.14
+NEGATIVE_SHARE, LEFT_SHARE = 0.18, 0.14
 VOTE_CELLS = CROP_PX // 4
 
 
@@ -51,7 +52,12 @@ def _cut_off(depth: Array, rng: np.random.Generator) -> None:
     cv2.fillConvexPoly(depth, np.array(corners, np.int32), 0)
 
 
-class DepthHandJoints(HandTask):
+def _facing(rng: np.random.Generator, range_m: float, aside_m: float) -> Array:
+    roll = rigid((0, 0, range_m), (0, 0, rng.uniform(0, 6.3)))
+    return roll @ rigid((*rng.normal(0, aside_m, 2), 0), rng.normal(0, (0.3, 0.8, 0)))
+
+
+class DepthHandJoints(HandTask, ExampleTask):
     samples = 200_000
     steps = 40_000
     batch = 128
@@ -64,6 +70,7 @@ class DepthHandJoints(HandTask):
 
     def render(self, rng: np.random.Generator) -> Iterator[Sample]:
         arms, table = Arms(rng, self.rigs), Solid(shapes.sheet(1.2, 1.2, 8))
+        bodies, robots = ([Solid(make(rng)) for _ in range(20)] for make in (random_body, random_robot))
         while True:
             arm, range_m = arms.random(1.0), rng.uniform(0.3, 1.1)
             is_hand = rng.random() > NEGATIVE_SHARE
@@ -88,10 +95,17 @@ class DepthHandJoints(HandTask):
             elif rng.random() < 0.4:  # a body, a wall or a table, just behind
                 behind = rigid((0, 0, range_m + rng.uniform(0.05, 0.16)), (*rng.normal(0, 0.4, 2), 0))
                 others = [(table, behind)]
+            elif rng.random() < 0.4:
+                others = [(bodies[rng.integers(20)], _facing(rng, range_m + rng.uniform(0.15, 0.3), 0.14))]
             placed = arm.placed(pose)
-            if not is_hand:  # a bare forearm, a thing, or only the clutter
-                thing = (arms.things[rng.integers(60)], pose)
-                placed = [arm.placed(pose @ rigid((0, 0, -rng.uniform(0.24, 0.36)))), [thing], []][rng.integers(3)]
+            if not is_hand:
+                placed = [
+                    arm.placed(pose @ rigid((0, 0, -rng.uniform(0.24, 0.36)))),  # a bare forearm
+                    [(arms.things[rng.integers(60)], pose)],
+                    [(bodies[rng.integers(20)], _facing(rng, range_m + 0.05, 0.06))],
+                    [(robots[rng.integers(20)], pose), *arm.placed(pose)[1:]],
+                    [],
+                ][rng.integers(5)]
             camera = crop_camera(range_m, STORED_PX, STORED_M)
             depth = Sensor.random(rng, 600 / camera.fx).depth(render(camera, placed + others), camera, rng)
             yield {

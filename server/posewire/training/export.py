@@ -3,7 +3,6 @@
 import io
 import tempfile
 import warnings
-from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -39,6 +38,7 @@ def quantise(task: Task, network: torch.nn.Module) -> bytes:
             path := Path(folder, "int8.onnx"),
             _Calibration(task),
             per_channel=True,
+            reduce_range=True,  # 7-bit weights cannot saturate a processor that lacks VNNI
             activation_type=quantization.QuantType.QUInt8,
             nodes_to_quantize=[node.name for node in layers[2:last]],
             extra_options={"CalibMovingAverage": True},
@@ -48,7 +48,7 @@ def quantise(task: Task, network: torch.nn.Module) -> bytes:
 
 class _Calibration(quantization.CalibrationDataReader):
     def __init__(self, task: Task) -> None:
-        images = _images(task)
+        images = task.images()
         self._batches = ({"image": np.concatenate(list(islice(images, 8)))} for _ in range(16))
 
     def get_next(self) -> dict[str, Array] | None:
@@ -56,7 +56,7 @@ class _Calibration(quantization.CalibrationDataReader):
 
 
 def traced(task: Task, network: torch.nn.Module) -> onnx.ModelProto:
-    image, free = torch.from_numpy(next(_images(task))), {"image": {axis: f"axis_{axis}" for axis in task.free_axes}}
+    image, free = torch.from_numpy(next(task.images())), {"image": {axis: f"axis_{axis}" for axis in task.free_axes}}
     with warnings.catch_warnings(action="ignore"):  # the tracing exporter is deprecated, but needs no more packages
         file = io.BytesIO()
         torch.onnx.export(
@@ -66,15 +66,9 @@ def traced(task: Task, network: torch.nn.Module) -> onnx.ModelProto:
 
 
 def check_export(task: Task, network: torch.nn.Module, exported: Network) -> None:
-    image = next(_images(task))
+    image = next(task.images())
     with torch.no_grad():
         expected = network(torch.from_numpy(image)).numpy()
     difference = np.abs(exported.run(image)[0] - expected).max()
     if not difference < TOLERANCE * np.abs(expected).max():
         raise PosewireError(f"the exported network differs from PyTorch's by {difference:g}; try another PyTorch")
-
-
-def _images(task: Task) -> Iterator[Array]:
-    rng = np.random.default_rng(0)
-    for sample in task.render(rng):
-        yield task.combine([torch.from_numpy(np.array([array])) for array in task.example(sample, rng)], rng)[0].numpy()

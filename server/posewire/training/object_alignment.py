@@ -29,7 +29,7 @@ from posewire.synthetic.props import random_prop
 from posewire.synthetic.snapshot import snapshot
 from posewire.synthetic.studio import Studio, random_pose
 from posewire.training.alignment_network import Aligner, matching_loss
-from posewire.training.trainer import Sample, Task
+from posewire.training.trainer import ExampleTask, Sample
 
 WRONG_SHARE, BARE_SHARE, COVERED_SHARE = 0.2, 0.15, 0.25
 ERRORS = (0.12, 0.25, 0.5, 1.0)  # as shares of the largest: these standard deviations
@@ -39,7 +39,7 @@ MIN_VISIBLE = (0.12, 0.3)
 _MIDDLE = (SIDE_PX - 1) / 2
 
 
-class ObjectAlignment(Task):
+class ObjectAlignment(ExampleTask):
     samples = 150_000
     steps = 9_000
     batch = 192

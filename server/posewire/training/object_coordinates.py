@@ -21,7 +21,7 @@ from posewire.objects.prepare.templates import depth_views
 from posewire.synthetic import shapes
 from posewire.synthetic.snapshot import snapshot
 from posewire.synthetic.studio import Studio, random_pose
-from posewire.training.trainer import Sample, Task
+from posewire.training.trainer import ExampleTask, Sample
 
 STORED_PX = 120
 CELLS = CROP_PX // CELL_PX
@@ -58,7 +58,7 @@ class Subject:
         return float(np.sort(np.linalg.norm(self.parts[:, None] - self.parts, axis=2))[:, 1].mean())
 
 
-class ObjectCoordinates(Task):
+class ObjectCoordinates(ExampleTask):
     """For any number of subjects. `turns` are symmetries that they all have, in their own frame."""
 
     inputs = 2

@@ -16,13 +16,13 @@ from posewire.synthetic import clutter
 from posewire.synthetic.render import render
 from posewire.synthetic.sensor import Sensor, blotches
 from posewire.training.networks import UNet
-from posewire.training.trainer import Sample, Task
+from posewire.training.trainer import ExampleTask, Sample
 
 SIDE_PX = 128
 VGA_PIXELS_PER_PIXEL = 3.0
 
 
-class ObjectProposals(Task):
+class ObjectProposals(ExampleTask):
     samples = 24_000
     steps = 14_000
     batch = 16

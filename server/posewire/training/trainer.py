@@ -34,7 +34,8 @@ class Task(ABC):
     steps: int
     batch = 32
     learning_rate = 4e-3
-    credit = ""  # for any weights that it starts from
+    max_gradient = 0.0  # its norm, if that is limited
+    credit = ""  # for any weights that it starts from, or real pictures
     quantised = False  # whether the CPU gets an int8 copy
     inputs = 1  # how many of an example's arrays the network takes
     free_axes: tuple[int, ...] = (0, 2, 3)  # of the exported network's image
@@ -47,15 +48,43 @@ class Task(ABC):
         """An endless run of samples, in a compact form to store."""
 
     @abstractmethod
+    def batches(self, shards: Shards, seed: int, steps: range, device: torch.device) -> Iterator[list[torch.Tensor]]:
+        """For each step, the network's inputs and then its targets, freshly augmented."""
+
+    @abstractmethod
+    def images(self) -> Iterator[Array]:
+        """An endless run of inputs for the exported network, in batches of one."""
+
+    def predict(self, network: torch.nn.Module, *inputs: torch.Tensor) -> torch.Tensor:
+        return network(*inputs)
+
+    @abstractmethod
+    def loss(self, output: torch.Tensor, *targets: torch.Tensor) -> torch.Tensor: ...
+
+
+class ExampleTask(Task):
+    """A task whose samples are augmented one at a time, on the CPU."""
+
+    @abstractmethod
     def example(self, sample: Sample, rng: np.random.Generator) -> tuple[Array, ...]:
-        """The network's inputs and then its targets, freshly augmented."""
+        """One row of a batch."""
 
     def combine(self, batch: list[torch.Tensor], rng: np.random.Generator) -> list[torch.Tensor]:
         """Any augmentation that is quicker for a whole batch, on the device."""
         return batch
 
-    @abstractmethod
-    def loss(self, output: torch.Tensor, *targets: torch.Tensor) -> torch.Tensor: ...
+    def batches(self, shards: Shards, seed: int, steps: range, device: torch.device) -> Iterator[list[torch.Tensor]]:
+        next(self.images())  # compiles the kernels once, and not in every worker
+        on_gpu = device.type == "cuda"
+        made = _in_workers(partial(_batch, self, shards, seed), steps, (cores() - 1) * on_gpu, pin_memory=on_gpu)
+        for step, batch in zip(steps, made):
+            yield self.combine([t.to(device, non_blocking=True) for t in batch], np.random.default_rng([seed, 2, step]))
+
+    def images(self) -> Iterator[Array]:
+        rng = np.random.default_rng(0)
+        for sample in self.render(rng):
+            batch = [torch.from_numpy(np.array([array])) for array in self.example(sample, rng)]
+            yield self.combine(batch, rng)[0].numpy()
 
 
 @dataclass
@@ -65,11 +94,11 @@ class Shards:
     paths: list[Path]
 
     @cached_property
-    def _mapped(self) -> list[Array]:
+    def mapped(self) -> list[Array]:
         return [np.asarray(np.load(path, mmap_mode="r")) for path in self.paths]
 
     def random(self, rng: np.random.Generator) -> Sample:
-        record = self._mapped[rng.integers(len(self.paths))][rng.integers(SHARD_SAMPLES)]
+        record = self.mapped[rng.integers(len(self.paths))][rng.integers(SHARD_SAMPLES)]
         return {name: np.array(record[name]) for name in record.dtype.names}
 
 
@@ -87,15 +116,15 @@ def train(task: Task, run: Path, seed: int = 0) -> torch.nn.Module:
         optimiser.load_state_dict(moments)
     on_gpu, losses = device.type == "cuda", []
     steps = range(first, task.steps)
-    batches = _in_workers(partial(_batch, task, shards, seed), steps, (cores() - 1) * on_gpu, pin_memory=on_gpu)
-    for step, batch in zip(steps, _progress(batches, "Training", len(steps))):
-        batch = task.combine([t.to(device, non_blocking=True) for t in batch], np.random.default_rng([seed, 2, step]))
+    for step, batch in zip(steps, _progress(task.batches(shards, seed, steps, device), "Training", len(steps))):
         with torch.autocast(device.type, torch.bfloat16, enabled=on_gpu or torch.cpu._is_avx512_bf16_supported()):
-            output = network(*batch[: task.inputs])
+            output = task.predict(network, *batch[: task.inputs])
         loss = task.loss(output.float(), *(target.float() for target in batch[task.inputs :]))
-        optimiser.param_groups[0]["lr"] = task.learning_rate * _schedule(step / task.steps)
-        optimiser.zero_grad()
+        network.zero_grad()
         loss.backward()
+        if task.max_gradient:
+            torch.nn.utils.clip_grad_norm_(network.parameters(), task.max_gradient)
+        optimiser.param_groups[0]["lr"] = task.learning_rate * _schedule(step / task.steps)
         optimiser.step()
         losses.append(loss.detach())
         if (step + 1) % CHECKPOINT_STEPS == 0 or step + 1 == task.steps:
@@ -133,9 +162,9 @@ def _use_one_thread(_worker: int) -> None:
 
 def _render(task: Task, run: Path, seed: int) -> list[Path]:
     paths = [run / f"samples-{seed}-{index:04d}.npy" for index in range(-(-task.samples // SHARD_SAMPLES))]
-    missing, rng = [index for index, path in enumerate(paths) if not path.exists()], np.random.default_rng(0)
+    missing = [index for index, path in enumerate(paths) if not path.exists()]
     run.mkdir(parents=True, exist_ok=True)
-    task.example(next(task.render(rng)), rng)  # compiles the kernels once, and not in every worker
+    next(task.render(np.random.default_rng(0)))  # compiles the kernels once, and not in every worker
     shards = _in_workers(partial(_write_shard, task, paths, seed, SHARD_SAMPLES), missing, min(cores(), len(missing)))
     for _ in _progress(shards, "Rendering", len(missing)):
         pass
@@ -144,13 +173,17 @@ def _render(task: Task, run: Path, seed: int) -> list[Path]:
 
 def _write_shard(task: Task, paths: list[Path], seed: int, count: int, index: int) -> None:
     samples = list(islice(task.render(np.random.default_rng([seed, 0, index])), count))
-    layout = np.dtype([(name, value.dtype, value.shape) for name, value in samples[0].items()])
     draft = paths[index].with_name(f"{os.getpid()}.tmp.npy")
-    np.save(draft, np.array([tuple(sample.values()) for sample in samples], layout))
+    np.save(draft, as_records(samples))
     draft.replace(paths[index])
 
 
-def _batch(task: Task, shards: Shards, seed: int, step: int) -> list[torch.Tensor]:
+def as_records(samples: Sequence[Sample]) -> Array:
+    layout = np.dtype([(name, value.dtype, value.shape) for name, value in samples[0].items()])
+    return np.array([tuple(sample.values()) for sample in samples], layout)
+
+
+def _batch(task: ExampleTask, shards: Shards, seed: int, step: int) -> list[torch.Tensor]:
     rng = np.random.default_rng([seed, 1, step])
     examples = [task.example(shards.random(rng), rng) for _ in range(task.batch)]
     return [torch.from_numpy(np.stack(column)) for column in zip(*examples)]

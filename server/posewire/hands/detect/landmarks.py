@@ -12,6 +12,7 @@ from posewire.geometry.camera import Camera
 from posewire.geometry.vectors import (
     Projection,
     centroid,
+    column,
     cross,
     dot,
     norm,
@@ -53,11 +54,25 @@ class Crop(NamedTuple):
         return _rays(camera.projection, float(self.x), float(self.y), self.side / side_px, self.angle, side_px / 2)
 
 
+class Cutout(NamedTuple):
+    """A crop's pixels, with what it takes to place a network's result in the image."""
+
+    rgb: Array
+    projection: Projection
+    rays: Array
+    side: float  # in the image's pixels
+
+    @classmethod
+    def of(cls, view: ColorView, crop: Crop, side_px: int) -> Cutout:
+        rays = crop.rays(view.camera, side_px)
+        return cls(cut_crop(view, rays, side_px), view.camera.projection, rays, float(crop.side))
+
+
 class Landmarks(NamedTuple):
     points: Array  # 21 × (u, v, distance beyond the wrist), all in the image's pixels
     presence: float
     right_handedness: float
-    carried: bool = False  # moved here by optical flow, without a network run
+    carried: bool = False  # followed from an earlier reading, so it says nothing new about the side
 
     @property
     def side_vote(self) -> float:
@@ -152,6 +167,18 @@ def from_crop(projection: Projection, rays: Array, points: Array, heights: Array
 
 
 @kernel
+def in_crop(projection: Projection, rays: Array, points: Array) -> Array:
+    """The inverse of `from_crop`, by Cramer's rule."""
+    right, down, corner = column(rays, 0), column(rays, 1), column(rays, 2)
+    pixels = np.empty((len(points), 2), np.float32)
+    for i in range(len(points)):
+        ray = unproject(projection, points[i, 0], points[i, 1], 1.0)
+        scale = 1 / dot(ray, cross(right, down))
+        pixels[i, 0], pixels[i, 1] = scale * dot(ray, cross(down, corner)), scale * dot(ray, cross(corner, right))
+    return pixels
+
+
+@kernel
 def as_landmarks(projection: Projection, joints: Array) -> Array:
     """The points that a faultless network would give."""
     middle, pixels, points = centroid(joints), project_all(projection, joints), np.empty((len(joints), 3))
@@ -166,7 +193,7 @@ def cut_crop(view: ColorView, rays: Array, side_px: int) -> Array:
 
 
 def crop_pixels(view: ColorView, crop: Crop) -> Array:
-    return as_input(cut_crop(view, crop.rays(view.camera, CROP_PX), CROP_PX))
+    return as_input(Cutout.of(view, crop, CROP_PX).rgb)
 
 
 @kernel
@@ -183,8 +210,10 @@ class LandmarkNetwork:
         self._network = runtime.network("hand_landmarks")
 
     def look(self, view: ColorView, crop: Crop) -> Landmarks:
-        rays = crop.rays(view.camera, CROP_PX)
-        raw, presence, right_handedness = self._network.run(as_input(cut_crop(view, rays, CROP_PX)))[:3]
+        return self.read(Cutout.of(view, crop, CROP_PX))
+
+    def read(self, cutout: Cutout) -> Landmarks:
+        raw, presence, right_handedness = self._network.run(as_input(cutout.rgb))[:3]
         raw = raw.reshape(21, 3)
-        points = from_crop(view.camera.projection, rays, raw, raw, float(crop.side) / CROP_PX / DEPTH_SCALE)
+        points = from_crop(cutout.projection, cutout.rays, raw, raw, cutout.side / CROP_PX / DEPTH_SCALE)
         return Landmarks(points, presence.item(), right_handedness.item())
