@@ -76,7 +76,7 @@ class Evidence(NamedTuple):
         other_side = 0.5 + chirality * (0.5 - marks.right_handedness)
         in_color = marks.points, float(marks.presence), sighting.in_color, sighting.color_doubts, other_side
         weight, noise = sighting.depth_weight if depth else 1.0, NOISE if has_depth else NOISE_WITHOUT_DEPTH
-        noise = noise._replace(along=CARRIED_ALONG) if marks.carried else noise
+        noise = noise._replace(along=CARRIED_ALONG) if marks.carried and not has_depth else noise
         return cls(chirality, *in_color, joints, range_m, weight, predicted, unknown_bias, noise, pose_prior())
 
 

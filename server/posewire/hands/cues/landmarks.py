@@ -45,7 +45,7 @@ class LandmarkNoise(NamedTuple):
 NOISE = LandmarkNoise(np.array([0.07, 0.09, 0.06] + [0.04] * (JOINTS - 3)), 0.06, 0.17, 0.04, 0.035)
 # Where no depth image ever resets it, more of the error in size lasts.
 NOISE_WITHOUT_DEPTH = NOISE._replace(along_bias=0.13, size=0.03, size_bias=0.055)
-CARRIED_ALONG = 0.12  # in place of `along`: optical flow does not show how far away a joint is
+CARRIED_ALONG = 0.12  # then in place of `along`: optical flow does not show how far away a joint is
 
 
 class LandmarkCue(NamedTuple):
