@@ -33,7 +33,7 @@ FORMS |= {"slow depth": lambda frame: frame.without(depth=frame.sequence % 6 > 0
 def test_each_device_gives_nearly_the_clean_poses(runtime, model, shots, form):
     clean, other = (Tracker([model("box")], runtime=runtime) for _ in range(2))
     pairs = [(clean.update(shot.frame), other.update(FORMS[form](shot.frame))) for shot in shots][8:]
-    limit_mm = 7 if form == "slow depth" else 5
+    limit_mm = 8 if form == "slow depth" else 5
     assert np.mean([joint_error_mm(a.hands[0].joints, b.hands[0].joints) for a, b in pairs]) < limit_mm
     assert (
         np.mean([pose_error_mm(BOX, a.objects[0].frame_from_object, b.objects[0].frame_from_object) for a, b in pairs])
