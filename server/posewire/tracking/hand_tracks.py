@@ -44,6 +44,8 @@ class HandTracks:
         if max_hands < self._max_hands:
             for track in sorted(self.alive, key=lambda track: track.life.id)[max_hands:]:
                 track.life.end()
+        elif max_hands > self._max_hands:
+            self._sighter.search_at_once()
         if hand_length_m != self._given_length_m:
             for track in self.tracks:
                 track.set_length(hand_length_m, given=hand_length_m is not None)

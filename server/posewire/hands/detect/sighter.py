@@ -32,7 +32,7 @@ from posewire.inference.runtime import Runtime
 
 KEEP_PRESENCE_IN_DEPTH = 0.92
 START_PRESENCE, START_PRESENCE_IN_DEPTH = 0.75, 0.99
-LONGEST_TICK_S = 0.035
+LONGEST_TICK_S, LONGEST_WAIT_S = 0.035, 1.0  # on the searches' clock
 START_SIDE_VOTE = 2.8  # a mitten read as the wrong hand puts every finger in the wrong place
 AGREEMENT = 0.6  # the separation of the two networks, in hand spans, at which the depth network's weight halves
 COLOR_ASTRAY = 0.18  # between the two networks' joints, in hand spans
@@ -53,6 +53,9 @@ class Sighter:
         self._last_s = self._color_tried_s = self._depth_searched_s = -math.inf
         self._search_s = 0.0  # a clock that runs slow for a slow feed, where searches would else fill every frame
         self._depth_rests_until_s = {True: -math.inf, False: -math.inf}  # by whether the hand is a right one
+
+    def search_at_once(self) -> None:
+        self._search_s += LONGEST_WAIT_S
 
     def sight(self, views: Views, predictions: Sequence[Prediction]) -> list[Sighting]:
         now, found = views.time_ns * 1e-9, FoundHands(self.max_hands)
