@@ -12,9 +12,11 @@ from posewire.frames.frame import Image
 from posewire.frames.view import ColorView
 from posewire.frames.views import Views
 from posewire.geometry.rigid import rigid
+from posewire.hands.detect.detector import Candidate, HandDetector
 from posewire.hands.detect.flow import PATCH_PX
 from posewire.hands.detect.found import FoundHands
 from posewire.hands.detect.landmarks import Crop, LandmarkNetwork, Landmarks, as_landmarks, separation
+from posewire.hands.detect.palms import PalmDetector
 from posewire.hands.detect.sighting import Sighting
 from posewire.hands.detect.tracking_network import Patch, TrackingNetwork
 from posewire.synthetic import desk
@@ -56,7 +58,8 @@ def in_grey(frame):
 def test_a_patchs_places_are_where_the_image_shows_them(side_px):
     spot, rgb = np.array([[331.0, 222.0, 0.0]] * 21), np.zeros((VGA.height, VGA.width, 3), np.uint8)
     rgb[:] = 250 * np.exp(-((np.indices(rgb.shape[:2]).T - spot[0, 1::-1]) ** 2).sum(axis=2).T / 100)[..., None]
-    patch = Patch.of(ColorView(Image(rgb, VGA, 0)), Crop(320, 230, side_px, 0.7))
+    hand = np.random.default_rng(0).uniform(-0.25, 0.25, (21, 3)) * side_px + (320, 230, 0)
+    patch = Patch.around(ColorView(Image(rgb, VGA, 0)), hand)
     rows, columns = (np.indices(patch.grey.shape) + 0.5) * 2 / PATCH_PX - 1
     centre = [np.average(each, weights=patch.grey) for each in (columns, rows)]
     assert np.allclose(patch.places(spot)[0, :2], centre, atol=0.003)
@@ -66,9 +69,9 @@ def test_the_tracking_network_finds_landmarks_again_and_says_when_they_are_gone(
     network, empty = TrackingNetwork(runtime), next(shoot(lambda _: Staging(), 1))
     for before, after in zip(wandering[::8], wandering[2::8]):
         known, truth = true_landmarks(before), true_landmarks(after)
-        patch = Patch.of(ColorView(before.frame.color), known.next_crop())
+        patch = Patch.around(ColorView(before.frame.color), known.points)
         still, moved, gone = (
-            network.follow(patch.grey, patch.places(known.points), ColorView(shot.frame.color), known)
+            network.follow(patch.grey, patch.own_places, ColorView(shot.frame.color), known.points)
             for shot in (before, after, empty)
         )
         assert separation(still.points, known.points) < 0.002
@@ -107,7 +110,10 @@ def test_the_referee_mostly_rests_while_a_moving_camera_shows_no_hand(runtime, r
         return replace(desk.stage(t), hands=[], world_from_camera=rigid((0.08 * np.sin(3 * t), 0, 0)))
 
     tracker = Tracker(runtime=runtime)
-    assert not any(tracker.update(shot.frame).hands for shot in shoot(stage, 30, room=desk.room()))
+    first, *shots = shoot(stage, 30, room=desk.room())
+    assert not tracker.update(first.frame).hands
+    referee_threads.clear()
+    assert not any(tracker.update(shot.frame).hands for shot in shots)
     assert len(referee_threads) <= 12
 
 
@@ -126,6 +132,29 @@ def test_live_the_referee_looks_beside_the_frame_path(runtime, wandering, refere
             assert 0 < len(referee_threads) < 0.7 * len(wandering)
     assert referee_threads.count(threading.current_thread()) < len(referee_threads) / 2
     assert errors[1] < errors[0] + 1.5
+
+
+def test_live_a_hand_that_enters_is_sought_beside_the_frame_path(runtime, wandering, referee_threads):
+    empty = list(shoot(lambda _: Staging(), 10, room=desk.room()))
+    with ThreadPoolExecutor(1) as worker:
+        tracker, counts = Tracker(runtime=runtime, hand_worker=worker), []
+        for shot in empty + wandering[10:16]:
+            color = replace(shot.frame.color, pixels=shot.frame.color.pixels.copy())
+            counts.append(len(tracker.update(shot.frame.without(depth=True).with_image(color)).hands))
+            color.pixels[:] = 0
+            worker.submit(int).result()
+            if len(counts) == 1:
+                referee_threads.clear()
+            elif not any(counts):
+                assert threading.current_thread() not in referee_threads
+    assert counts[:10] == [0] * 10 and counts[13:] == [1] * 3
+
+
+def test_a_first_picture_finds_a_hand_that_the_detector_takes_to_lie_another_way(runtime, wandering, monkeypatch):
+    crop = true_landmarks(wandering[0]).next_crop()
+    monkeypatch.setattr(PalmDetector, "detect", lambda *_: [])
+    monkeypatch.setattr(HandDetector, "detect", lambda *_: [Candidate(0.3, crop._replace(angle=crop.angle + 2.2))])
+    assert len(Tracker(runtime=runtime).update(wandering[0].frame.without(depth=True)).hands) == 1
 
 
 @pytest.mark.parametrize("fault", [None, MemoryError()])

@@ -61,5 +61,11 @@ def test_the_hand_mesh_faces_outwards_and_has_a_hands_volume():
 def test_gestures_are_told_apart_and_debounced():
     strengths = [gestures.strengths(h) for h in (random_hand(0, a, 0) for a in (OPEN, PINCH, FIST))]
     assert np.allclose(strengths, [(0, 0), (1, 0), (0, 1)], atol=0.15)
+    loose_fist, ring = 0.8 * FIST, OPEN.copy()
+    ring[5:9] = loose_fist[5:9]
+    for angles, pinch in ((loose_fist, 0), (ring, 1)):
+        hand = random_hand(0, angles, 0)
+        hand.joints[4] = hand.joints[8] + 0.01  # the thumb lies by the index tip
+        assert gestures.strengths(hand)[0] == pinch
     switch, signal = gestures.Switch(), [0, 1, 0, 1, 1, 0.6, 0.7, 0, 0.7, 0, 0]
     assert [switch.update(value, i * 33_000_000) for i, value in enumerate(signal)] == [0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 0]

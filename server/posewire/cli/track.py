@@ -170,7 +170,7 @@ def _local_tracker(
     warm_up(runtime, load_object(ObjectSource("box", WARM_UP_MESH)) if models else None, proposer, hands.count > 0)
     worker, hand_worker = (SearchWorker(), ThreadPoolExecutor(1)) if source.live and threads > 1 else (None, None)
     tracker = Tracker(models, settings, runtime, proposer, worker, hand_worker=hand_worker)
-    with contextlib.closing(tracker):
+    with contextlib.closing(tracker), hand_worker or contextlib.nullcontext():
         yield (
             lambda frame: write_poses(tracker.update(frame), (extras.openxr, extras.hand_mesh)),
             {m.name: object_info(m) for m in models},

@@ -1,6 +1,7 @@
 """One image as the trackers want it: through an ideal lens, in metres, and with its own pose and time."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -71,6 +72,10 @@ class ColorView(View):
     @property
     def is_blank(self) -> bool:
         return self._summary[1] < BLANK_LEVELS
+
+    def copied(self) -> ColorView:
+        """For keeping past the frame, since a caller may reuse its buffer."""
+        return ColorView(replace(self._image, pixels=self._image.pixels.copy()), self._lenses)
 
     def reduced(self, scale: float) -> tuple[Array, Camera]:
         """The image and its camera, halved until they can be resampled to `scale` without aliasing."""

@@ -15,7 +15,7 @@ from posewire.geometry.matrices import applied, inverse
 from posewire.geometry.rigid import looking_at
 from posewire.geometry.vectors import column, norm, pixels_per_metre, project, row, unit, unproject
 from posewire.hands.cues.joints import JointCue
-from posewire.hands.cues.landmarks import CARRIED_ALONG, NOISE, NOISE_WITHOUT_DEPTH, LandmarkNoise, landmark_cue
+from posewire.hands.cues.landmarks import NOISE, LandmarkNoise, landmark_cue
 from posewire.hands.cues.surface import Samples, is_seen_through, nearer_to, readings_on_hand, sample_hand
 from posewire.hands.detect.depth_networks import JOINT_NOISE_M, joint_noise_m
 from posewire.hands.detect.landmarks import span_px
@@ -68,16 +68,13 @@ class Evidence(NamedTuple):
     usual: tuple[Array, Array]  # the pose prior
 
     @classmethod
-    def of(
-        cls, sighting: Sighting, chirality: float, predicted: Array, unknown_bias: float, has_depth: bool
-    ) -> Evidence:
+    def of(cls, sighting: Sighting, chirality: float, predicted: Array, unknown_bias: float) -> Evidence:
         marks, depth = sighting.landmarks, sighting.depth
         joints, range_m = (depth.joints, depth.range_m) if depth else (NO_POINTS, 1.0)
         other_side = 0.5 + chirality * (0.5 - marks.right_handedness)
         in_color = marks.points, float(marks.presence), sighting.in_color, sighting.color_doubts, other_side
-        weight, noise = sighting.depth_weight if depth else 1.0, NOISE if has_depth else NOISE_WITHOUT_DEPTH
-        noise = noise._replace(along=CARRIED_ALONG) if marks.carried and not has_depth else noise
-        return cls(chirality, *in_color, joints, range_m, weight, predicted, unknown_bias, noise, pose_prior())
+        weight = sighting.depth_weight if depth else 1.0
+        return cls(chirality, *in_color, joints, range_m, weight, predicted, unknown_bias, NOISE, pose_prior())
 
 
 class HandEstimate(NamedTuple):

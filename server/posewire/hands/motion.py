@@ -10,8 +10,8 @@ from posewire.estimation.belief import Belief
 from posewire.estimation.filter import Filter, error_covariance
 from posewire.estimation.motion import Motion
 from posewire.estimation.state import Estimate, Prior
-from posewire.geometry.matrices import applied, squared_distance
-from posewire.geometry.vectors import Projection, centroid, clamp, norm, project_all, row
+from posewire.geometry.matrices import applied, product, transposed
+from posewire.geometry.vectors import Projection, centroid, clamp, norm, project_all
 from posewire.hands.detect.landmarks import shifted
 from posewire.hands.model.kinematics import FIRST_ANGLE, FIRST_SHAPE, UNKNOWNS
 from posewire.hands.model.prior import pose_prior
@@ -60,7 +60,8 @@ def held_flags(size: bool, proportions: bool, biases: bool) -> Array:
 
 
 @kernel
-def _within_limits(pose: Array, values: Array) -> tuple[Array, Array, Array]:
+def within_limits(pose: Array, values: Array) -> tuple[Array, Array, Array]:
+    """The first fields of an Articulation."""
     limited = values[:UNKNOWNS].copy()
     for i in range(ANGLES):
         limited[FIRST_ANGLE + i] = clamp(limited[FIRST_ANGLE + i], LOWER_RAD[i], UPPER_RAD[i])
@@ -99,13 +100,12 @@ def summarised(
 
     That is √(trace(J·P·Jᵀ) / joints), `elapsed_s` after the belief.
     """
-    hand, covariance = _within_limits(state.poses[0], state.values), error_covariance(belief, motion, elapsed_s)
-    jacobian, total, velocities = posed_at(state.poses[0], hand[1], hand[2], chirality)[1], 0.0, np.empty((JOINTS, 3))
+    hand, covariance = within_limits(state.poses[0], state.values), error_covariance(belief, motion, elapsed_s)
+    jacobian, total = posed_at(state.poses[0], hand[1], hand[2], chirality)[1], 0.0
     with_size, size_variance = covariance[FIRST_SHAPE, :UNKNOWNS], covariance[FIRST_SHAPE, FIRST_SHAPE]
     unlikely = max(0.0, size_variance - ADULT_SIZE_SPREAD**2) / size_variance**2
-    for joint in range(JOINTS):
-        total -= unlikely * norm(row(applied(jacobian[joint], with_size).reshape(1, 3), 0)) ** 2
-        for axis, speed in enumerate(applied(jacobian[joint], belief.velocity)):
-            total += squared_distance(covariance, jacobian[joint, axis])
-            velocities[joint, axis] = speed
-    return hand, velocities, math.sqrt(total / JOINTS)
+    rows = jacobian.reshape(3 * JOINTS, UNKNOWNS)
+    moments = product(transposed(rows), rows)
+    for i, j in np.ndindex(moments.shape):
+        total += moments[i, j] * (covariance[i, j] - unlikely * with_size[i] * with_size[j])
+    return hand, applied(rows, belief.velocity).reshape(JOINTS, 3), math.sqrt(total / JOINTS)

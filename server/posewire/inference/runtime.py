@@ -25,7 +25,6 @@ onnxruntime.disable_telemetry_events()
 onnxruntime.set_default_logger_severity(4)
 
 WEIGHTS_FILE = "weights"  # what a graph calls the weights that are given beside it
-SEVEN_BITS = {"hand_landmarks"}  # the shipped networks whose int8 weights cannot saturate
 _CUDA, _CPU = EXECUTION_PROVIDER, "CPUExecutionProvider"
 _CUDA_OPTIONS = {"cudnn_conv_algo_search": "HEURISTIC", "use_tf32": "1"}
 _CUDA_NEEDS = "it needs Posewire's cuda extra and a card of compute capability 7.5 or later"
@@ -122,7 +121,7 @@ class Runtime:
                 filename = f"{name}.int8.onnx" if quantised else f"{name}.onnx"
                 model, batched = read_model(folder, filename), self.provider is Provider.CUDA
                 self._networks[name] = Network(
-                    model, self.provider, filename, batched, seven_bits=folder == SHIPPED_MODELS and name in SEVEN_BITS
+                    model, self.provider, filename, batched, seven_bits=folder == SHIPPED_MODELS
                 )
             return self._networks[name]
 

@@ -23,7 +23,15 @@ from posewire.hands.model.skeleton import (
     SHAPE_SPREAD,
     SHAPES,
 )
-from posewire.hands.motion import RESTART_JUMP, held_flags, in_image, landmark_offsets, new_filter, summarised
+from posewire.hands.motion import (
+    RESTART_JUMP,
+    held_flags,
+    in_image,
+    landmark_offsets,
+    new_filter,
+    summarised,
+    within_limits,
+)
 from posewire.hands.side import Side
 from posewire.hands.unknowns import VALUES
 from posewire.tracking.lifecycle import PREDICTION_S, Lifecycle
@@ -75,9 +83,10 @@ class HandTrack:
             Landmarks(points, *seen[1:]), self.side.votes, self.sighting.keyframe, depth_shift, range_m, self.spread_m
         )
 
-    def take_prediction(self, time_ns: int) -> None:
+    def take_prediction(self) -> None:
         """After `predict`: stand where the hand should be now."""
-        self._place(self._prior.mean, self.hand.chirality, time_ns)
+        poses, values, _ = self._prior.mean
+        self.hand = Articulation(*within_limits(poses[0], values), self.hand.chirality)
 
     def update(
         self, views: Views, sighting: Sighting, claim: Claim, other_hands: Array, other_sides: Collection[Side]
@@ -94,8 +103,7 @@ class HandTrack:
             prior.held[:VALUES] = track.held
         unknown_bias = 0.0 if expects_depth else track.belief.covariance[VALUES - 1, VALUES - 1]
         loose_prior = partial(track.predict, times_ns, RESTART_JUMP)
-        predicted, has_depth = self._predicted if goes_on else NO_POINTS, self._has_range or views.depth is not None
-        evidence = Evidence.of(sighting, chirality, predicted, float(unknown_bias), has_depth)
+        evidence = Evidence.of(sighting, chirality, self._predicted if goes_on else NO_POINTS, float(unknown_bias))
         estimate = estimate_hand(
             prior, loose_prior, evidence, sighting.landmarks.carried, views.pixels, claim, other_hands
         )
@@ -119,7 +127,7 @@ class HandTrack:
         return True
 
     def miss(self, time_ns: int, reason: LossReason) -> None:
-        self.take_prediction(time_ns)
+        self._place(self._prior.mean, self.hand.chirality, time_ns)
         is_unsure = self._fit_error_m > UNSURE_SHARE * math.hypot(*self.hand.joints[9])
         self.life.missed(time_ns, reason, -1 if is_unsure else PREDICTION_S)
 

@@ -66,7 +66,7 @@ class HandTracks:
         costs = [[_cost(track, landmarks, each) for each in sightings] for track, landmarks in self._expected.items()]
         taken = assign(np.array(costs)) if costs and sightings else {}
         for track in list(self._expected)[1:]:  # the first is fitted beside these
-            track.take_prediction(views.time_ns)
+            track.take_prediction()
         for index, (track, landmarks) in enumerate(self._expected.items()):
             if not (index in taken and self._fit(views, track, sightings[taken[index]], on_objects)):
                 track.miss(views.time_ns, _loss_reason(views, landmarks))

@@ -69,6 +69,11 @@ class ObjectTrack:
         return math.hypot(*self._filter.belief.velocity[:3])
 
     @property
+    def is_ambiguous(self) -> bool:
+        """Whether it may be a look-alike turn away from its pose."""
+        return self._ambiguity_m > self._error_m or self._turn_is_unseen
+
+    @property
     def _turned_unseen_m(self) -> float:
         """A filter that meets no surprise believes that nothing moves, even where it could not see motion."""
         if self._blind_s == 0 or len(self.model.symmetries.axes) or not len(self.model.lookalikes):
@@ -160,8 +165,7 @@ class ObjectTrack:
 
     def _weigh_lookalikes(self, views: Views, hands: Array) -> None:
         """Until a view settles which way round it is. That holds for as long as its turning can be followed."""
-        is_open = self._ambiguity_m > self._error_m or self._turn_is_unseen
-        if is_open and (views.time_ns - self._weighed_ns) * 1e-9 >= WEIGHING_S:
+        if self.is_ambiguous and (views.time_ns - self._weighed_ns) * 1e-9 >= WEIGHING_S:
             now_m = ambiguity_m(self.model, self.pose, views.pixels, hands, self._follower.appearance)
             self._ambiguity_m, self._weighed_ns = now_m, views.time_ns
 

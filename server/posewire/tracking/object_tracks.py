@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from posewire.objects.detect.depth_search import Detection
 from posewire.objects.detect.proposals import Proposer
 from posewire.objects.detect.search import ACCEPT_COPY, Search, claim, collide
 from posewire.objects.model import ObjectModel
+from posewire.tracking.backdrop import Backdrop
 from posewire.tracking.lifecycle import Lifecycle
 from posewire.tracking.object_track import ObjectTrack
 from posewire.tracking.poses import LossReason, ObjectPose, State
@@ -123,6 +125,9 @@ class ObjectTracks:
         seen = self._seen()
         present = {track.model for track in seen}
         due = [model for model in self._schedule.due(views, self.models, present) if self._can_be_found(model, views)]
+        if settled := due and present - {track.model for track in seen if track.is_ambiguous}:
+            backdrop = cache(partial(Backdrop.of, views, _with_flesh(hands), [track.placed for track in seen]))
+            due = [model for model in due if model not in settled or self._schedule.has_news(views, model, backdrop)]
         if not due or views.is_blank:
             return None
         sought = due[:BACKGROUND_BATCH] if self._worker else due
@@ -161,7 +166,8 @@ class ObjectTracks:
             ):
                 rivals[0].resume(views, now, hands)  # a look-alike turn fits better
         self._admit(views, new, hands)
-        self._schedule.searched(search.views, search.sought, {track.model for track in self._seen()})
+        backdrop = Backdrop.of(search.views, search.hands, search.tracked) if search.views.depth else None
+        self._schedule.searched(search.views, search.sought, {track.model for track in self._seen()}, backdrop)
 
     def _brought_forward(self, search: Search, found: Detection, later: list[Seen]) -> Detection | None:
         if not later:

@@ -46,7 +46,7 @@ class Tracker:
     """The state of one feed; use it from one thread at a time.
 
     Objects are searched for in line, which is repeatable, unless a `worker` is given to do so in the background.
-    A `hand_worker` likewise takes the large landmark network off the frame path, while hands are followed well.
+    A `hand_worker` likewise takes the large landmark network and the search for new hands off the frame path.
     `objects`, and the hands' part of `settings`, may be reassigned between frames. Ids count up from `first_id`.
     """
 

@@ -34,18 +34,14 @@ OUTSIDE_IMAGE = 1.5  # times the error, for a joint that the network can only gu
 class LandmarkNoise(NamedTuple):
     """In hand spans, of about 9 cm. The biases are the part that lasts from frame to frame."""
 
-    across: Array
+    across: float
     along: float
     along_bias: float
     size: float  # these two are shares of the size
     size_bias: float
 
 
-# The network places the wrist and the thumb's base least consistently.
-NOISE = LandmarkNoise(np.array([0.07, 0.09, 0.06] + [0.04] * (JOINTS - 3)), 0.06, 0.17, 0.04, 0.035)
-# Where no depth image ever resets it, more of the error in size lasts.
-NOISE_WITHOUT_DEPTH = NOISE._replace(along_bias=0.13, size=0.03, size_bias=0.055)
-CARRIED_ALONG = 0.12  # then in place of `along`: optical flow does not show how far away a joint is
+NOISE = LandmarkNoise(0.037, 0.08, 0.15, 0.02, 0.05)
 
 
 class LandmarkCue(NamedTuple):
@@ -110,7 +106,7 @@ def add_landmarks(system: Array, state: Estimate, chirality: float, cue: Landmar
     for joint in range(JOINTS):
         add_gradient(of_mean, jacobian, joint, times(sight, -px_per_m / JOINTS), 1.0)
     for joint in range(JOINTS):
-        point, sigma = row(joints, joint), noise.across[joint] * cue.spans_px[joint]
+        point, sigma = row(joints, joint), noise.across * cue.spans_px[joint]
         u, v = project(cue.projection, point)
         du, dv = u - marks[joint, 0], v - marks[joint, 1]
         weight = cauchy(math.hypot(du, dv), OUTLIER_SIGMAS * sigma)

@@ -13,6 +13,7 @@ from posewire.inference.runtime import Runtime
 
 KEEP_PRESENCE, SECOND_LOOK_PRESENCE, NO_PRESENCE = 0.5, 0.15, 0.05  # of the referee
 FOLLOW_PRESENCE = 0.8  # of the tracking network; below this the referee is asked at once
+GONE_PRESENCE = 0.1  # and below this it is not asked at all, since the hand has left the crop
 CLEAR_LEVELS = 12.0  # the standard deviation of a crop in which the referee would see a hand
 MAX_DRIFT = 0.0005  # in spans² × seconds, at which the referee looks again
 EARLY, OVERDUE = 0.7, 2.0  # times that: live, the referee is started at the first, and waited for at the second
@@ -45,13 +46,13 @@ class ColorReader:
         expected, keyframe = _with_verdict(expected._replace(carried=True), keyframe, now)
         if not _in_view(view, expected.next_crop()):
             return None
-        reading = self._own.follow(keyframe.grey, keyframe.marked, view, expected)
+        reading = self._own.follow(keyframe.grey, keyframe.marked, view, expected.points)
         is_there = reading.presence >= FOLLOW_PRESENCE
         followed = expected._replace(points=reading.points) if is_there else expected
         drift = keyframe.drift + (keyframe.variance + reading.mean_error**2) * (now - keyframe.followed_s)
         keyframe, may_ask = keyframe._replace(followed_s=now, drift=drift), now - keyframe.refused_s > REFUSAL_S
         if not is_there or drift > MAX_DRIFT * (OVERDUE if self._background else 1):
-            if may_ask:
+            if may_ask and reading.presence > GONE_PRESENCE:
                 if judged := self._judged(view, followed.next_crop(), followed):
                     return judged
                 keyframe = keyframe._replace(refused_s=now)
@@ -60,13 +61,13 @@ class ColorReader:
         elif self._background and drift > EARLY * MAX_DRIFT and may_ask and not keyframe.review:
             crop = followed.next_crop()  # it is cut now, since the caller may reuse the image
             verdict = self._background.submit(self._referee.read, Cutout.of(view, crop, CROP_PX))
-            keyframe = keyframe._replace(review=Review(followed, Patch.of(view, crop), now, verdict))
+            keyframe = keyframe._replace(review=Review(followed, Patch.around(view, followed.points), now, verdict))
         return Sighting(followed, keyframe, np.maximum(reading.errors / USUAL_ERROR_SPANS, 1.0))
 
     def _judged(self, view: ColorView, crop: Crop, followed: Landmarks) -> Sighting | None:
         if (judged := self._referee.look(view, crop)).presence < KEEP_PRESENCE:
             return None
-        return Sighting(judged, _keyframe(Patch.of(view, judged.next_crop()), judged, followed, view.time_ns * 1e-9))
+        return Sighting(judged, _keyframe(Patch.around(view, judged.points), judged, followed, view.time_ns * 1e-9))
 
 
 def _keyframe(patch: Patch, judged: Landmarks, followed: Landmarks, time_s: float) -> Keyframe:

@@ -43,7 +43,7 @@ MIN_DETECTOR_SCORE = 0.35
 OFFSET_UNIT_M = 0.05
 SHARP_DEPTH_M = (0.5, 0.7)  # depth cameras show fingers up to the first range, and only a mitten past the second
 JOINT_NOISE_M = (0.007, 0.011)  # at those ranges
-VOTE_WEIGHT = 0.03  # of earlier frames' votes, which repeat each other
+VOTE_WEIGHT = 0.1  # of earlier frames' votes, which repeat each other
 SURE_SIDE = 2.0  # log odds past which the mirror is not tried
 
 
@@ -150,7 +150,7 @@ class DepthJointNetwork:
             views.pixels, depth_crop(other.landmarks.points, other.range_m, 0), -chirality
         )
         odds = (odds - other_odds) / 2
-        best = seen if odds + prior > 0 else other
+        best = seen if odds + abs(crop.side_votes) > 0 else other  # the track keeps its side until it is outvoted
         return best._replace(landmarks=best.landmarks._replace(right_handedness=sigmoid(chirality * odds)))
 
     def _look_as(self, pixels: Pixels, crop: Crop, chirality: float) -> tuple[float, DepthJoints]:

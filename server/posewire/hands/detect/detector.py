@@ -16,7 +16,7 @@ INPUT_PIXELS = 256 * 192
 BLOCK_PX = 32  # the input's sides are multiples of this, for which the image is stretched a little
 STRIDE_PX = 8
 UNIT_SIDE_PX = 64.0
-MIN_SCORE = 0.1
+MIN_SCORE = 0.2
 
 
 class Candidate(NamedTuple):

@@ -18,7 +18,7 @@ _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.02)
 
 def flow_features(before: Array, marked: Array, after: Array, expected: Array) -> Array:
     """A batch of one. The patches are grey, and places run from −1 to 1 across each."""
-    start, guess = _in_pixels(marked), _in_pixels(expected)
+    start, guess = _in_pixels(marked, expected)
     ends, found, residuals = cv2.calcOpticalFlowPyrLK(
         before, after, start, guess, None, None, (WINDOW_PX,) * 2, PYRAMID_LEVELS, _STOP, cv2.OPTFLOW_USE_INITIAL_FLOW
     )
@@ -26,11 +26,12 @@ def flow_features(before: Array, marked: Array, after: Array, expected: Array) -
 
 
 @kernel
-def _in_pixels(places: Array) -> Array:
-    pixels = np.empty((JOINTS, 2), np.float32)
-    for joint, axis in np.ndindex(pixels.shape):
-        pixels[joint, axis] = (places[joint, axis] + 1) * PATCH_PX / 2 - 0.5
-    return pixels
+def _in_pixels(marked: Array, expected: Array) -> tuple[Array, Array]:
+    start, guess = np.empty((JOINTS, 2), np.float32), np.empty((JOINTS, 2), np.float32)
+    for index in np.ndindex(start.shape):
+        for pixels, places in ((start, marked), (guess, expected)):
+            pixels[index] = (places[index] + 1) * PATCH_PX / 2 - 0.5
+    return start, guess
 
 
 @kernel

@@ -14,6 +14,11 @@ class FoundHands:
     def __init__(self, most: int) -> None:
         self.sightings, self.most = list[Sighting](), most
 
+    def copy(self) -> FoundHands:
+        other = FoundHands(self.most)
+        other.sightings += self.sightings
+        return other
+
     @property
     def has_room(self) -> bool:
         return len(self.sightings) < self.most

@@ -51,7 +51,7 @@ class Crop(NamedTuple):
 
     def rays(self, camera: Camera, side_px: int) -> Array:
         """The matrix that takes the crop's pixels to rays. It is that of a pinhole that faces the crop's middle."""
-        return _rays(camera.projection, float(self.x), float(self.y), self.side / side_px, self.angle, side_px / 2)
+        return crop_rays(camera.projection, float(self.x), float(self.y), self.side / side_px, self.angle, side_px / 2)
 
 
 class Cutout(NamedTuple):
@@ -143,7 +143,7 @@ def crop_around(points: Array) -> tuple[float, float, float, float]:
 
 
 @kernel
-def _rays(projection: Projection, x: float, y: float, scale: float, angle: float, middle_px: float) -> Array:
+def crop_rays(projection: Projection, x: float, y: float, scale: float, angle: float, middle_px: float) -> Array:
     """`scale` is the image's pixels for each of the crop's."""
     cosine, sine, forward = math.cos(angle), math.sin(angle), unit(unproject(projection, x, y, 1.0))
     across = sub(unit(unproject(projection, x + cosine, y + sine, 1.0)), forward)

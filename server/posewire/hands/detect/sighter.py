@@ -32,8 +32,8 @@ from posewire.inference.runtime import Runtime
 
 KEEP_PRESENCE_IN_DEPTH = 0.92
 START_PRESENCE, START_PRESENCE_IN_DEPTH = 0.75, 0.99
-LONGEST_TICK_S, LONGEST_WAIT_S = 0.035, 1.0  # on the searches' clock
-START_SIDE_VOTE = 2.8  # a mitten read as the wrong hand puts every finger in the wrong place
+LONGEST_TICK_S = 0.035  # of the searches' clock
+START_SIDE_VOTE = 2.0  # a mitten read as the wrong hand puts every finger in the wrong place
 AGREEMENT = 0.6  # the separation of the two networks, in hand spans, at which the depth network's weight halves
 COLOR_ASTRAY = 0.18  # between the two networks' joints, in hand spans
 USEFUL_WEIGHT, DEPTH_REST_S = 0.3, 0.25  # after a look of less weight, the depth network rests for a while
@@ -47,7 +47,7 @@ FINGERS = [6, 7, 8, 10, 11, 12, 14, 15, 16]
 class Sighter:
     def __init__(self, runtime: Runtime, max_hands: int, background: Executor | None) -> None:
         self._color = ColorReader(runtime, background)
-        self._search = ColorSearch(runtime, self._color)
+        self._search = ColorSearch(runtime, self._color, background)
         self._depth, self._depth_detector = DepthJointNetwork(runtime), DepthHandDetector(runtime)
         self.max_hands = max_hands
         self._last_s = self._color_tried_s = self._depth_searched_s = -math.inf
@@ -55,7 +55,8 @@ class Sighter:
         self._depth_rests_until_s = {True: -math.inf, False: -math.inf}  # by whether the hand is a right one
 
     def search_at_once(self) -> None:
-        self._search_s += LONGEST_WAIT_S
+        self._search.hurry()
+        self._depth_searched_s = -math.inf
 
     def sight(self, views: Views, predictions: Sequence[Prediction]) -> list[Sighting]:
         now, found = views.time_ns * 1e-9, FoundHands(self.max_hands)

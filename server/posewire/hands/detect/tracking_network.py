@@ -5,15 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from posewire.compiled import Array, kernel
+from posewire.compiled import Array, kernel, leaf
 from posewire.frames.view import ColorView
-from posewire.geometry.vectors import Projection, put, row, sigmoid
+from posewire.geometry.vectors import Projection, clamp, project, put, rotate, sigmoid
 from posewire.hands.detect.flow import PATCH_PX, flow_features
-from posewire.hands.detect.landmarks import Crop, Cutout, Landmarks, from_crop, in_crop, span_px
+from posewire.hands.detect.landmarks import crop_around, crop_rays, from_crop, in_crop, span_px
 from posewire.hands.model.skeleton import JOINTS
 from posewire.inference.runtime import Runtime
-
-ALIASING = 2.0  # a crop with more of the image's pixels than this for each of its own is cut larger, and halved
 
 
 class Patch(NamedTuple):
@@ -23,12 +21,11 @@ class Patch(NamedTuple):
     projection: Projection
     rays: Array  # of its places
     side: float  # in the image's pixels
+    own_places: Array  # of the landmarks that it was cut around
 
     @classmethod
-    def of(cls, view: ColorView, crop: Crop) -> Patch:
-        rgb, projection, rays, side = Cutout.of(view, crop, PATCH_PX * (1 + (crop.side > ALIASING * PATCH_PX)))
-        grey, rays = _shrunk(rgb, rays)
-        return cls(grey, projection, rays, side)
+    def around(cls, view: ColorView, points: Array) -> Patch:
+        return cls(*_cut(view.rgb, view.camera.projection, points))
 
     def places(self, points: Array) -> Array:
         return _places(self.projection, self.rays, self.side, points)
@@ -45,30 +42,46 @@ class TrackingNetwork:
     def __init__(self, runtime: Runtime) -> None:
         self._network = runtime.network("hand_tracker")
 
-    def follow(self, before: Array, marked: Array, view: ColorView, expected: Landmarks) -> Reading:
+    def follow(self, before: Array, marked: Array, view: ColorView, expected: Array) -> Reading:
         """`before` is the grey of an earlier patch, and `marked` holds the landmarks' places in it."""
-        patch = Patch.of(view, expected.next_crop())
-        output = self._network.run(flow_features(before, marked, patch.grey, patch.places(expected.points)))[0]
+        patch = Patch.around(view, expected)
+        output = self._network.run(flow_features(before, marked, patch.grey, patch.own_places))[0]
         return Reading(*_read(output[0], patch.projection, patch.rays, patch.side))
 
 
 @kernel
-def _shrunk(rgb: Array, rays: Array) -> tuple[Array, Array]:
-    """The grey patch, and the rays of its places."""
-    grey, unit_rays, side = np.empty((PATCH_PX, PATCH_PX), np.uint8), np.empty((3, 3)), len(rgb)
-    step = side // PATCH_PX
-    for y in range(PATCH_PX):
-        upper, lower = rgb[step * y], rgb[step * y + step - 1]
-        for x in range(PATCH_PX):
-            total, left, right = 8, step * x, step * x + step - 1
-            for channel, weight in enumerate((1, 2, 1)):
-                total += weight * (0 + upper[left, channel] + upper[right, channel])
-                total += weight * (0 + lower[left, channel] + lower[right, channel])
-            grey[y, x] = total >> 4
-    for i in range(3):
-        across, down, corner = row(rays, i)
-        put(unit_rays, i, (across * side / 2, down * side / 2, corner + (across + down) * (side - 1) / 2))
-    return grey, unit_rays
+def _cut(rgb: Array, projection: Projection, points: Array) -> tuple[Array, Projection, Array, float, Array]:
+    """The fields of a Patch. Sampling its grey straight from the image is several times quicker than a warp."""
+    x, y, side, angle = crop_around(points)
+    rays, grey = crop_rays(projection, x, y, side / 2, angle, 0.0), np.empty((PATCH_PX, PATCH_PX), np.uint8)
+    apart = max(1.0, round(side / PATCH_PX / 2))  # so that a large hand is not aliased
+    us, vs = np.empty(PATCH_PX), np.empty(PATCH_PX)
+    for line in range(PATCH_PX):
+        for i in range(PATCH_PX):
+            place = (2 * i + 1) / PATCH_PX - 1, (2 * line + 1) / PATCH_PX - 1, 1.0
+            us[i], vs[i] = project(projection, rotate(rays, place))
+        _sample_line(grey[line], rgb, us, vs, apart)
+    return grey, projection, rays, side, _places(projection, rays, side, points)
+
+
+@leaf
+def _sample_line(line: Array, rgb: Array, us: Array, vs: Array, apart: float) -> None:
+    """Between four pixels, so far `apart`. The image's edge is repeated beyond it."""
+    last_u, last_v = rgb.shape[1] - 1.0, rgb.shape[0] - 1.0
+    for i in range(len(line)):
+        u, v = clamp(us[i] - (apart - 1) / 2, 0.0, last_u), clamp(vs[i] - (apart - 1) / 2, 0.0, last_v)
+        left, top = np.uint64(u), np.uint64(v)
+        right, bottom = np.uint64(min(u + apart, last_u)), np.uint64(min(v + apart, last_v))
+        across, down = (u - left + (apart - 1) / 2) / apart, (v - top + (apart - 1) / 2) / apart
+        upper = (1 - across) * _level(rgb, top, left) + across * _level(rgb, top, right)
+        lower = (1 - across) * _level(rgb, bottom, left) + across * _level(rgb, bottom, right)
+        line[i] = ((1 - down) * upper + down * lower) / 4 + 0.5
+
+
+@leaf
+def _level(rgb: Array, y: np.uint64, x: np.uint64) -> int:
+    """Four times the grey."""
+    return int(rgb[y, x, 0]) + 2 * int(rgb[y, x, 1]) + int(rgb[y, x, 2])
 
 
 @kernel

@@ -11,10 +11,9 @@ from posewire.hands.model.skeleton import HINGE_AXES, HINGE_JOINTS
 
 PINCH_GAP_M = (0.08, 0.027)  # between the tip joints of an average hand, at strength 0 and 1
 GRAB_CURL_RAD = (math.radians(55), math.radians(190))  # a finger's summed bends, at strength 0 and 1
+FIST_CURL_RAD = (math.radians(135), math.radians(165))  # likewise; a pinching finger bends by about 120°
 PRESS_ABOVE, RELEASE_BELOW = 0.75, 0.55
 DEBOUNCE_S = 0.03
-
-_FINGER_BENDS = ((HINGE_AXES == 0) & (HINGE_JOINTS >= 5)) / 4
 
 
 def strengths(hand: Articulation) -> tuple[float, float]:
@@ -24,12 +23,13 @@ def strengths(hand: Articulation) -> tuple[float, float]:
 
 @leaf
 def _strengths(joints: Array, angles: Array, scale: float) -> tuple[float, float]:
-    """The thumb also lies near the index tip in a fist, where that finger is rolled right up; that is no pinch."""
-    gap, reach = norm(sub(row(joints, 4), row(joints, 8))) / scale, norm(sub(row(joints, 8), row(joints, 0))) / scale
-    curl = 0.0
-    for angle, share in zip(angles, _FINGER_BENDS):
-        curl += angle * share
-    return ramp(gap, *PINCH_GAP_M) * ramp(reach, 0.08, 0.1), ramp(curl, *GRAB_CURL_RAD)
+    """The thumb also lies near the index tip in a fist, where every finger is rolled up; that is no pinch."""
+    gap, index, others = norm(sub(row(joints, 4), row(joints, 8))) / scale, 0.0, 0.0
+    for angle, joint, axis in zip(angles, HINGE_JOINTS, HINGE_AXES):
+        index += angle * (axis == 0 and 5 <= joint <= 8)
+        others += angle * (axis == 0 and joint > 8) / 3
+    fist = ramp(min(index, others), *FIST_CURL_RAD)
+    return ramp(gap, *PINCH_GAP_M) * (1 - fist), ramp((index + 3 * others) / 4, *GRAB_CURL_RAD)
 
 
 def pointing_ray(hand: Articulation) -> tuple[Array, Array]:

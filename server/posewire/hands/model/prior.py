@@ -11,6 +11,7 @@ from posewire.inference.manifest import SHIPPED_MODELS, read_model
 
 # The recorded poses are few and from one tracker, so every direction gets at least this much freedom.
 FLOOR_RAD = np.radians(8.0)
+FRAME_SHARE = 0.4  # every frame adds the prior again, and the filter remembers it for a few
 
 
 @cache
@@ -22,6 +23,6 @@ def pose_statistics() -> tuple[Array, Array]:
 
 @cache
 def pose_prior() -> tuple[Array, Array]:
-    """The mean and the inverse covariance."""
+    """The mean and the information that one frame takes from it."""
     mean, covariance = pose_statistics()
-    return mean, np.ascontiguousarray(np.linalg.inv(covariance))
+    return mean, np.ascontiguousarray(FRAME_SHARE * np.linalg.inv(covariance))
