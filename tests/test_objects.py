@@ -1,6 +1,7 @@
 """Rendered objects through the Tracker."""
 
 import time
+from concurrent.futures import Future
 from dataclasses import replace
 
 import numpy as np
@@ -125,6 +126,21 @@ def test_a_still_scene_is_seldom_searched_and_a_copy_that_is_put_there_is_soon_f
         counts.append(len(tracker.update(replace(shot.frame, images=images)).objects))
     assert not [time_s for time_s in searched_s if 4 < time_s < 10]
     assert set(counts[:100]) == {1} and counts[106:] == [2, 2]
+
+
+def test_live_a_missing_object_is_not_sought_together_with_further_copies(runtime, model, monkeypatch):
+    class AtOnce:
+        def submit(self, _account, job):
+            (future := Future()).set_result(job())
+            return future
+
+    batches, run = [], Search.run
+    monkeypatch.setattr(Search, "run", lambda search: batches.append(len(search.sought)) or run(search))
+    tracker = Tracker([model("box"), model("can")], TrackerSettings(max_hands=0), runtime, worker=AtOnce())
+    for step, shot in enumerate(film(lambda _: [(BOX, on_desk())], 5)):
+        images = tuple(replace(image, time_ns=step * 3 * 10**8) for image in shot.frame.images)
+        tracker.update(replace(shot.frame, images=images))
+    assert batches == [2, 1, 1, 1, 1]
 
 
 def test_tracking_goes_on_without_depth_or_without_colour(runtime, model):

@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 
+from posewire import Tracker, TrackerSettings, open_input
 from support import SHARED, read_lines, run_cli
 
 
@@ -45,3 +46,21 @@ def test_objects(data, tmp_path, scene):
     assert theirs["recall_pct"] >= recall_pct and theirs["ghosts"] == 0 and theirs["auc_add"] > auc_add
     assert ours["auc_add"] == pytest.approx(theirs["auc_add"], abs=0.2)
     assert not any(row["hands"] for row in read_lines(tmp_path / "out"))
+
+
+@pytest.mark.parametrize(("name", "stills", "most"), [("mustard", False, 0), ("hands-depth", True, 1)])
+def test_depth_takes_no_robot_and_no_head_for_a_hand(data, runtime, name, stills, most):
+    tracker = Tracker(settings=TrackerSettings(stills=stills), runtime=runtime)
+    frames = open_input(str(data / name / "test/000001"))
+    assert max(len(tracker.update(frame.without(color=True)).hands) for frame in frames) == most
+
+
+def test_a_loose_fist_grabs_and_does_not_pinch(data, runtime):
+    tracker, frames = Tracker(runtime=runtime), open_input(str(data / "hands-close/test/000001"))
+    hands = [tracker.update(frame).hands[0] for frame in frames]
+    assert hands[4].grabbing and not any(hand.pinching for hand in hands)
+
+
+def test_a_hand_that_depth_shows_edge_on_keeps_its_side(data, runtime):
+    tracker, frames = Tracker(runtime=runtime), open_input(str(data / "hands-rgbd/test/000003"))
+    assert {hand.side for frame in frames for hand in tracker.update(frame.without(color=True)).hands} == {"right"}

@@ -130,7 +130,9 @@ class ObjectTracks:
             due = [model for model in due if model not in settled or self._schedule.has_news(views, model, backdrop)]
         if not due or views.is_blank:
             return None
-        sought = due[:BACKGROUND_BATCH] if self._worker else due
+        sought = due
+        if self._worker:  # a search for copies must not make that for a missing object stale
+            sought = [model for model in due if (model in present) == (due[0] in present)][:BACKGROUND_BATCH]
         missing = sorted((track for track in self.tracks if track not in seen), key=lambda track: track.life.seen_ns)
         return Search(
             views,

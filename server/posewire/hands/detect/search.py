@@ -20,7 +20,7 @@ INTERVAL_S, PALM_INTERVAL_S = 0.09, 0.7
 AFTER_LOSS_S, PALM_AFTER_LOSS_S = 0.5, 0.15  # for the first time, Google's detector runs at the second interval
 # A false alarm raises the score that a candidate needs, which holds their rate and so their cost about constant.
 ALARM_SCORE, ALARM_MEMORY_S = 0.04, 0.5
-REJECTED_S = 1.0
+REJECTED_S, REMEMBERED_S = 1.0, 10.0  # a candidate waits the first for each time that it was rejected in the second
 # Our detector is wrong more often than Google's, so the referee must be surer; most of all of a blob of a few pixels.
 SURE_PRESENCE, SURE_SIDES_PX = (0.98, 0.85), (48.0, 96.0)
 TURNS = (0.0, math.pi / 2, -math.pi / 2)  # our detector places a hand better than it tells which way is up
@@ -94,14 +94,14 @@ class ColorSearch:
 
     def _try_candidates(self, view: ColorView, now: float, found: FoundHands) -> None:
         """One that the referee has rejected is tried again later, turned another way."""
-        self._alarms = [(time_s, alarm) for time_s, alarm in self._alarms if now - time_s < len(TURNS) * REJECTED_S]
+        self._alarms = [(time_s, alarm) for time_s, alarm in self._alarms if now - time_s < REMEMBERED_S]
         self._in_grey = not self._in_grey
         for candidate in self._detector.detect(view, self._in_grey):
             recent = sum(math.exp((time_s - now) / ALARM_MEMORY_S) for time_s, _ in self._alarms)
             if candidate.score < MIN_SCORE + ALARM_SCORE * recent:
                 return
             tried_s = [time_s for time_s, alarm in self._alarms if _repeats(candidate, alarm)]
-            if all(now - time_s >= REJECTED_S for time_s in tried_s):
+            if all(now - time_s >= len(tried_s) * REJECTED_S for time_s in tried_s):
                 self._try(view, now, candidate, [TURNS[len(tried_s) % len(TURNS)]], found)
 
     def _try(
