@@ -65,7 +65,7 @@ def _new_area(now: Backdrop, older: Backdrop) -> float:
     """Of the cells that are like none of the older ones around them. That allows for a shake, and for ragged edges."""
     total, (rows, columns) = 0.0, now.z.shape
     for y, x in np.ndindex(rows, columns):
-        z, (red, green, blue) = now.z[y, x], row(now.colors[y], x)
+        z, (red, green, blue) = float(now.z[y, x]), row(now.colors[y], x)
         is_new = z > 0
         for near_y in range(max(0, y - 1), min(rows, y + 2)):
             for near_x in range(max(0, x - 1), min(columns, x + 2)):

@@ -17,14 +17,16 @@ from posewire.hands.detect.sighting import Prediction
 from posewire.inference.runtime import Runtime
 
 INTERVAL_S, PALM_INTERVAL_S = 0.09, 0.7
-AFTER_LOSS_S, PALM_AFTER_LOSS_S = 0.5, 0.15  # for the first time, Google's detector runs at the second interval
+AFTER_LOSS_S = 0.5  # for this long, Google's detector runs at a shorter interval
+PALM_AFTER_LOSS_S = 0.15
 # A false alarm raises the score that a candidate needs, which holds their rate and so their cost about constant.
 ALARM_SCORE, ALARM_MEMORY_S = 0.04, 0.5
-REJECTED_S, REMEMBERED_S = 1.0, 10.0  # a candidate waits the first for each time that it was rejected in the second
+REJECTED_S = 1.0  # a candidate waits this long for each of its rejections
+REMEMBERED_S = 10.0
 # Our detector is wrong more often than Google's, so the referee must be surer; most of all of a blob of a few pixels.
-SURE_PRESENCE, SURE_SIDES_PX = (0.98, 0.85), (48.0, 96.0)
+SURE_PRESENCE, SURE_SIDES_PX = (1.0, 0.85), (40.0, 96.0)
 TURNS = (0.0, math.pi / 2, -math.pi / 2)  # our detector places a hand better than it tells which way is up
-FIRST_CANDIDATES = 3
+FIRST_CANDIDATES = 4
 BETTER_SCORE = 0.12  # a rejected candidate is tried again as soon as it scores this much more
 REACH_SPANS = (1.0, 3.0)  # the least and the most, of the region around a missing hand
 SPAN_PX = 18.0  # what that region is scaled to
@@ -57,10 +59,8 @@ class ColorSearch:
         with_palms = now - self._palms_s >= (PALM_AFTER_LOSS_S if after_loss else PALM_INTERVAL_S)
         with_own = now - self._detected_s >= INTERVAL_S
         if found.has_room and (with_palms or with_own):
-            self._palms_s, self._detected_s = (
-                now if with_palms else self._palms_s,
-                now if with_own else self._detected_s,
-            )
+            self._palms_s = now if with_palms else self._palms_s
+            self._detected_s = now if with_own else self._detected_s
             if background:
                 self._running = background.submit(self._sweep, view.copied(), now, found.copy(), with_palms, with_own)
             else:
