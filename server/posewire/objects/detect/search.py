@@ -17,6 +17,7 @@ from posewire.objects.detect.cloud import Plane, SceneClouds, large_planes
 from posewire.objects.detect.color_search import find_in_color
 from posewire.objects.detect.depth_search import (
     ONE_PLACE,
+    SCORE_NOISE,
     WHOLE_FRAME,
     Detection,
     Effort,
@@ -77,7 +78,7 @@ class Search:
         finds += [(model, find) for model, its_finds in zip(trained, each) for find in its_finds]
         pixels = self.views.registered
         found += [Detection.of(model, find, pixels, self.hands) for model, find in finds if find.confidence >= ACCEPT]
-        return self._corrections() + compete(found, self.tracked)
+        return self._corrections() + [each for each in compete(found, self.tracked) if not _is_toss_up(each, found)]
 
     def _for_each[Result](self, models: Sequence[ObjectModel], search: Callable[[ObjectModel], Result]) -> list[Result]:
         with ThreadPoolExecutor(self.threads) as pool:
@@ -192,3 +193,13 @@ def compete(found: Sequence[Detection], tracked: Sequence[Placed]) -> list[Detec
             winners.append(detection)
             taken.append((detection.model, detection.pose))
     return winners
+
+
+def _is_toss_up(winner: Detection, found: Sequence[Detection]) -> bool:
+    """Whether a doubtful find fits no better than another object in its place. A later frame can tell."""
+    return winner.confidence < ACCEPT_COPY and any(
+        other.model is not winner.model
+        and other.score > winner.score - 2 * SCORE_NOISE
+        and collide((winner.model, winner.pose), (other.model, other.pose))
+        for other in found
+    )
