@@ -165,7 +165,7 @@ def test_health_metrics_and_reflection(server, messages):
     assert [http_get(server.url + path)[0] for path in ("/healthz", "/readyz")] == [200, 200]
     before = [server.metric(f"posewire_track_{name}_total") for name in ("losses", "reinitialisations")]
     blank = [small_frame(messages[0].color.capture.time_ns + step * 10**8) for step in (1, 2, 3)]
-    raw_track(server, "passing-name", [messages[0], *blank, messages[12]], every_frame=True, no_objects=True)
+    raw_track(server, "passing-name", [messages[0], *blank, *messages[12:15]], every_frame=True, no_objects=True)
     assert [server.metric(f"posewire_track_{name}_total") - 1 for name in ("losses", "reinitialisations")] == before
     eventually(lambda: "passing-name" not in http_get(server.url + "/metrics")[1])
     assert (

@@ -41,7 +41,7 @@ class LandmarkNoise(NamedTuple):
     size_bias: float
 
 
-NOISE = LandmarkNoise(0.04, 0.08, 0.15, 0.02, 0.05)
+NOISE = LandmarkNoise(0.04, 0.06, 0.17, 0.04, 0.05)
 
 
 class LandmarkCue(NamedTuple):

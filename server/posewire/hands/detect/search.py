@@ -68,6 +68,7 @@ class ColorSearch:
 
     def hurry(self) -> None:
         self._detected_s = self._palms_s = -math.inf
+        self._alarms = []
 
     def _sweep(self, view: ColorView, now: float, found: FoundHands, with_palms: bool, with_own: bool) -> list[Crop]:
         """Search the whole image. Returns where the new hands are."""

@@ -65,7 +65,9 @@ class Sighter:
         self._color_tried_s = now if retry_color else self._color_tried_s
         for hand in predictions:
             found.add(self._follow(views, hand, retry_color))
-        if found.has_room and views.lit:
+        if not views.lit:
+            self._search.hurry()  # for when the lens is uncovered
+        elif found.has_room:
             self._search.search(views.lit, self._search_s, predictions, found)
         sightings = found.sightings
         wait_s = DEPTH_SEARCH_S[views.lit is not None][bool(sightings)]
