@@ -23,6 +23,7 @@ collect_ignore = [] if any("image" in Path(argument).parts for argument in sys.a
 # These never look at a clock. Under `make test` they run beside the others, and yield the processor to them.
 UNTIMED = {"baselines", "cues", "decoding", "estimation", "hands", "headsets", "mesh_files", "outputs", "packaging"}
 UNTIMED |= {"color_hands", "objects", "public_api", "real_data", "stored_formats", "training", "uncertainty"}
+UNTIMED |= {"search", "verifier"}
 TIMED_WORDS = ("background", "buffers", "server")
 
 

@@ -1,7 +1,6 @@
 """Rendered objects through the Tracker."""
 
 import time
-from concurrent.futures import Future
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +10,6 @@ from posewire.geometry.mesh import Mesh
 from posewire.geometry.rigid import angle_between, invert, rigid
 from posewire.geometry.surfaces import Solid
 from posewire.objects.cache import load_mesh
-from posewire.objects.detect.search import Search
 from posewire.objects.prepare.mesh import prepare_object
 from posewire.synthetic import desk, hand_scenes, shapes
 from posewire.synthetic.desk import CAMERA_FROM_DESK
@@ -114,33 +112,6 @@ def test_copies_keep_their_own_ids(runtime, model):
         for found in objects
     }
     assert len(pairs) == len(dict(pairs)) == 3
-
-
-def test_a_still_scene_is_seldom_searched_and_a_copy_that_is_put_there_is_soon_found(runtime, model, monkeypatch):
-    searched_s, run = [], Search.run
-    monkeypatch.setattr(Search, "run", lambda search: searched_s.append(search.views.time_ns * 1e-9) or run(search))
-    one, two = (film(lambda _, n=n: [(BOX, on_desk(0.2 * k - 0.1)) for k in range(n)], 4) for n in (1, 2))
-    tracker, counts = Tracker([model("box")], TrackerSettings(max_hands=0), runtime), []
-    for step, shot in enumerate(one * 25 + two * 2):
-        images = tuple(replace(image, time_ns=step * 10**8) for image in shot.frame.images)
-        counts.append(len(tracker.update(replace(shot.frame, images=images)).objects))
-    assert not [time_s for time_s in searched_s if 4 < time_s < 10]
-    assert set(counts[:100]) == {1} and counts[106:] == [2, 2]
-
-
-def test_live_a_missing_object_is_not_sought_together_with_further_copies(runtime, model, monkeypatch):
-    class AtOnce:
-        def submit(self, _account, job):
-            (future := Future()).set_result(job())
-            return future
-
-    batches, run = [], Search.run
-    monkeypatch.setattr(Search, "run", lambda search: batches.append(len(search.sought)) or run(search))
-    tracker = Tracker([model("box"), model("can")], TrackerSettings(max_hands=0), runtime, worker=AtOnce())
-    for step, shot in enumerate(film(lambda _: [(BOX, on_desk())], 5)):
-        images = tuple(replace(image, time_ns=step * 3 * 10**8) for image in shot.frame.images)
-        tracker.update(replace(shot.frame, images=images))
-    assert batches == [2, 1, 1, 1, 1]
 
 
 def test_tracking_goes_on_without_depth_or_without_colour(runtime, model):

@@ -8,7 +8,7 @@ import pytest
 import posewire_client as client
 from posewire.tracking.poses import Event, EventKind, LossReason, State
 from posewire.tracking.tracker import Tracker
-from posewire.wire.poses import write_poses
+from posewire.wire.poses import Detail, write_poses
 from posewire_client.v1 import poses_pb2 as pb
 
 OF_THE_LINK = {"message", "received_ns", "clock_offset_ns"}
@@ -22,8 +22,11 @@ NAMES = [
     (part, name)
     for part, blank in BLANKS.items()
     for name in dir(blank)
-    if not name.startswith("_") and name not in {*OF_THE_LINK, *BLANKS, "at"}
+    if not name.startswith("_") and name not in {*OF_THE_LINK, *BLANKS, "at", "searches"}
 ]
+
+
+NAMES += [("searches", name) for name in pb.SearchStatus.DESCRIPTOR.fields_by_name]
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +46,7 @@ def pairs(runtime, model, shots):
         notices=["Look out"],
     )
     now = tracked.capture_time_ns
-    plain = [(ours, client.Poses(write_poses(ours, (True, True)), now, 0)) for ours in (tracked, varied)]
+    plain = [(ours, client.Poses(write_poses(ours, Detail(True, True, True)), now, 0)) for ours in (tracked, varied)]
     return plain + [
         tuple(poses.at(now + 20_000_000).at(now + ahead_ms * 1_000_000) for poses in plain[1])
         for ahead_ms in (-10, 50, 500)
@@ -69,5 +72,7 @@ def test_the_library_has_what_the_client_has(pairs, part, name):
     for pair in pairs:
         for both in [pair] if part == "poses" else zip(*(getattr(poses, part) for poses in pair), strict=True):
             ours, theirs = (getattr(each, name) for each in both)
+            if part == "searches" and name in ("position", "rotation"):
+                ours, theirs = np.array(ours), np.array(theirs)
             # A quaternion and its negative are one rotation.
             assert_same(ours * np.sign(ours @ theirs) if name == "rotation" else ours, theirs)

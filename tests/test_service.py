@@ -15,6 +15,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from malformed import FRAME_FAULTS, MESH_FAULTS, small_frame
 from posewire.service.feeds import Mailbox
 from posewire.synthetic import desk
+from posewire.wire.poses import PLAIN
 from posewire_client import AsyncClient, Client
 from posewire_client.v1 import poses_pb2, service_pb2
 from support import (
@@ -148,7 +149,7 @@ def test_a_skipped_result_hands_on_its_events_and_losses():
     lost = poses_pb2.Poses(
         sequence=1, hands=[{"id": 4, "state": "TRACK_STATE_LOST"}], events=[{"kind": "EVENT_KIND_RELEASE"}]
     )
-    mailbox = Mailbox((False, False), True)
+    mailbox = Mailbox(PLAIN, True)
     mailbox.put(lost.SerializeToString(), True)
     for sequence in (2, 3):
         mailbox.put(poses_pb2.Poses(sequence=sequence).SerializeToString(), False)

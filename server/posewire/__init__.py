@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from posewire.inference.runtime import Runtime as Runtime
     from posewire.objects.cache import load_mesh as load_mesh
     from posewire.sources.inputs import open_input as open_input
+    from posewire.tracking.hints import Hints as Hints
     from posewire.tracking.poses import EventKind as EventKind
     from posewire.tracking.poses import HandPose as HandPose
     from posewire.tracking.poses import LossReason as LossReason
@@ -29,6 +30,7 @@ else:
         "inference.runtime": ["Runtime"],
         "objects.cache": ["load_mesh"],
         "sources.inputs": ["open_input"],
+        "tracking.hints": ["Hints"],
         "tracking.poses": ["EventKind", "HandPose", "LossReason", "ObjectPose", "Poses", "State"],
         "tracking.tracker": ["Tracker", "TrackerSettings"],
     }

@@ -23,7 +23,7 @@ from posewire.synthetic import hand_scenes, shapes
 from posewire.synthetic.export import ply_bytes
 from posewire.tracking.tracker import Tracker
 from posewire.wire.frames import read_frame, write_frame
-from posewire.wire.poses import write_poses
+from posewire.wire.poses import Detail, write_poses
 
 _BOX = shapes.patterned(shapes.box((0.06, 0.08, 0.11), 8), np.random.default_rng(1))
 WARM_UP_MESH = MeshFiles("box.ply", ply_bytes(_BOX), {}, "m")
@@ -54,7 +54,7 @@ def warm_up(runtime: Runtime, box: ObjectModel | None, proposer: Proposer | None
         images = color and replace(color, time_ns=time_ns), depth and replace(depth, time_ns=depth_ns)
         decoded = read_frame(write_frame(Frame.of(step, *images)))
         assert decoded is not None
-        write_poses(tracker.update(decoded), (True, True))
+        write_poses(tracker.update(decoded), Detail(True, True, True))
     _ = DepthView(frame.depth).thumbnail  # a feed without colour needs it once it searches
     if box:
         _warm_up_color(runtime, box, ColorView(frame.color), staging.things[0][1])

@@ -4,9 +4,12 @@ import re
 import subprocess
 import sys
 
+import numpy as np
 from pages import CLIENT, MALFORMED_TOKENS, frozen
 from playwright.sync_api import expect
 
+from posewire.synthetic import shapes
+from posewire.synthetic.export import ply_bytes
 from support import running, stamped, streaming
 
 
@@ -38,6 +41,18 @@ def test_the_dashboard_shows_feeds_offline_with_names_as_text(page, start_server
         expect(page.locator("main")).to_have_css("opacity", "1")
     server.kill()
     expect_no_figures(page)
+
+
+def test_the_dashboard_says_why_an_object_is_not_found(page, start_server, messages, tmp_path):
+    server, name = start_server(), "<b>ball</b>"
+    ball = ply_bytes(shapes.painted(shapes.blob(np.random.default_rng(0), (0.1, 0.1, 0.1)), (250, 20, 240)))
+    with server.client() as client, streaming(client, "desk", messages, max_hands=0):
+        client.add_object(name, "ball.ply", ball, units="m")
+        page.goto(server.url)
+        expect(page.locator("#searches td")).to_have_text(
+            [name, re.compile(r"\w+ \w+"), re.compile(r"\d%, sought \d+ s ago")]
+        )
+        page.screenshot(path=tmp_path / "dashboard-searches.png")
 
 
 def expect_no_figures(page):

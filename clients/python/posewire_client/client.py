@@ -37,8 +37,8 @@ class Client:
         self._connection = Connection(server, token, tls, ca, cert, key, clock, timeout_s)
         self._streams: weakref.WeakSet[ResultStream] = weakref.WeakSet()
 
-    def subscribe(self, feed: str, *, openxr: bool = False, mesh: bool = False) -> Subscription:
-        detail = poses_pb2.Detail(openxr_joints=openxr, hand_mesh=mesh)
+    def subscribe(self, feed: str, *, openxr: bool = False, mesh: bool = False, searches: bool = False) -> Subscription:
+        detail = poses_pb2.Detail(openxr_joints=openxr, hand_mesh=mesh, searches=searches)
         self._streams.add(
             stream := Subscription(self._connection, service_pb2.SubscribeRequest(feed=feed, detail=detail))
         )
@@ -55,6 +55,9 @@ class Client:
         stills: bool = False,
         openxr: bool = False,
         mesh: bool = False,
+        searches: bool = False,
+        copies: Mapping[str, int] | None = None,
+        workspace: Sequence[float] = (),
         key: str | None = None,
     ) -> Publisher:
         """`objects` names those to look for: None for the whole library. See FeedOptions for the rest."""
@@ -64,7 +67,9 @@ class Client:
             hand_length_m=hand_length_m,
             every_frame=every_frame,
             stills=stills,
-            detail=poses_pb2.Detail(openxr_joints=openxr, hand_mesh=mesh),
+            detail=poses_pb2.Detail(openxr_joints=openxr, hand_mesh=mesh, searches=searches),
+            copies=[service_pb2.Copies(name=name, count=count) for name, count in (copies or {}).items()],
+            workspace=workspace,
             publisher_key=key or secrets.token_urlsafe(16),
         )
         choose_objects(options, objects)

@@ -150,6 +150,11 @@ class Poses:
         return list(self.message.notices)
 
     @property
+    def searches(self) -> list[poses_pb2.SearchStatus]:
+        """How the search for each object last went; empty unless asked for."""
+        return list(self.message.searches)
+
+    @property
     def world_epoch(self) -> int:
         return self.message.world_epoch
 

@@ -33,7 +33,7 @@ Feed = Annotated[str, typer.Option(help="The feed's name.")]
 # A second of these reads as "and this one too", so it must not win in silence.
 _ONLY_ONCE = (
     *("--source", "--feed", "--out", "--overlay", "--intrinsics", "--units", "--detector", "--server"),
-    *("--config", "--tokens", "--add-token", "--name"),
+    *("--config", "--tokens", "--add-token", "--name", "--workspace"),
 )
 
 
@@ -190,6 +190,30 @@ class Hands:
 class Extras:
     openxr: Annotated[bool, "Add the 26 OpenXR joints."] = False
     hand_mesh: Annotated[bool, "Add each hand's mesh."] = False
+    searches: Annotated[bool, "Add how the search for each object went, and why it is not found."] = False
+
+    @property
+    def wanted(self) -> dict[str, Any]:
+        return {"openxr": self.openxr, "mesh": self.hand_mesh, "searches": self.searches}
+
+
+@dataclasses.dataclass(frozen=True)
+class Bench:
+    copies: Annotated[list[str], "NAME=COUNT: the most copies of an object that there are."] = dataclasses.field(
+        default_factory=list
+    )
+    workspace: Annotated[str | None, "x,y,z,x,y,z in metres: two corners of the box to search in."] = None
+
+    @property
+    def hints(self) -> dict[str, Any]:
+        pairs = [re.fullmatch(r"(.+)=(\d{1,4})", text) for text in self.copies]
+        if not all(pairs):
+            raise InputError("--copies takes a name and a count, such as mug=2")
+        try:
+            corners = [float(number) for number in self.workspace.split(",")] if self.workspace else []
+        except ValueError as error:
+            raise InputError("--workspace takes six numbers, such as -0.3,-0.2,0.4,0.3,0.2,1") from error
+        return {"copies": {pair[1]: int(pair[2]) for pair in pairs if pair}, "workspace": corners}
 
 
 def check_rate(fps: float | None) -> None:

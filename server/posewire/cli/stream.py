@@ -7,7 +7,18 @@ from typing import Annotated
 
 import typer
 
-from posewire.cli.options import Capture, Extras, Feed, Hands, InputName, Remote, check_rate, progress, with_groups
+from posewire.cli.options import (
+    Bench,
+    Capture,
+    Extras,
+    Feed,
+    Hands,
+    InputName,
+    Remote,
+    check_rate,
+    progress,
+    with_groups,
+)
 from posewire.logs import printable
 from posewire_client.results import json_line
 
@@ -20,6 +31,7 @@ def publish(
     remote: Remote,
     capture: Capture,
     hands: Hands,
+    bench: Bench,
     feed: Feed = "default",
     fps: Annotated[float | None, typer.Option(help="By default, the input's own rate.")] = None,
     loop: Annotated[bool, typer.Option("--loop", help="Start a file again when it ends.")] = False,
@@ -36,7 +48,9 @@ def publish(
     source, notices, sent = capture.open(name), set[str](), 0
     with remote.connect() as client:
         client.list_objects()  # returns once the server is warm, so that a short file is not over before then
-        publisher = client.publish(feed, objects=only or None, max_hands=hands.count, hand_length_m=hands.hand_length)
+        publisher = client.publish(
+            feed, objects=only or None, max_hands=hands.count, hand_length_m=hands.hand_length, **bench.hints
+        )
         for frame in progress(play(source, fps, loop), "Publishing", None if loop else source.count):
             publisher.send(write_frame(frame, jpeg_quality))
             sent += 1
@@ -58,7 +72,7 @@ def subscribe(
     """Print a feed's poses as JSON Lines."""
     with remote.connect() as client:
         live = [info.name for info in client.list_feeds() if info.has_publisher]
-        subscription, notices = client.subscribe(feed, openxr=extras.openxr, mesh=extras.hand_mesh), set[str]()
+        subscription, notices = client.subscribe(feed, **extras.wanted), set[str]()
         if feed not in live:
             others = f"the live feeds are {', '.join(live)}" if live else "no feed is live"
             log.warning("Waiting for a publisher of the feed %r; %s", feed, others)

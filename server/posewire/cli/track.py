@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from posewire.cli.options import Capture, Extras, Hands, InputName, Remote, progress, with_groups
+from posewire.cli.options import Bench, Capture, Extras, Hands, InputName, Remote, progress, with_groups
 from posewire.cli.stream import log_new_notices
 from posewire.errors import InputError
 from posewire.inference.provider import Provider
@@ -58,6 +58,7 @@ def track(
     out: Annotated[Path, typer.Option(help="The JSON Lines file to write, or - for standard output.")],
     tracking: Tracking,
     hands: Hands,
+    bench: Bench,
     capture: Capture,
     extras: Extras,
     remote: Remote,
@@ -76,7 +77,7 @@ def track(
     with contextlib.ExitStack() as stack:
         write = stack.enter_context(results_file(out))
         video = stack.enter_context(overlay_file(overlay)) if overlay else None
-        update, catalogue = stack.enter_context(_tracker(source, tracking, hands, extras, remote))
+        update, catalogue = stack.enter_context(_tracker(source, tracking, hands, bench, extras, remote))
         for frame in tracking.frames(source, frames, "Tracking"):
             write(poses := update(frame))
             log_new_notices(poses.notices, notices)
@@ -90,6 +91,7 @@ def record(
     out: Annotated[Path, typer.Option(help="The MCAP file to create.")],
     tracking: Tracking,
     hands: Hands,
+    bench: Bench,
     capture: Capture,
     extras: Extras,
     remote: Remote,
@@ -103,7 +105,7 @@ def record(
     source, notices = capture.open(name), set[str]()
     if out.suffix.lower() != ".mcap":
         raise InputError(f"{out} must end in .mcap, so that it can be given as an INPUT")
-    tracker = _tracker(source, tracking, hands, extras, remote)
+    tracker = _tracker(source, tracking, hands, bench, extras, remote)
     with tracker as (update, _), Recorder(out) as recorder, contextlib.suppress(KeyboardInterrupt):
         for frame in tracking.frames(source, frames, "Recording"):
             message = write_frame(frame, None if lossless else 95)
@@ -113,18 +115,18 @@ def record(
 
 
 def _tracker(
-    source: Source, tracking: Tracking, hands: Hands, extras: Extras, remote: Remote
+    source: Source, tracking: Tracking, hands: Hands, bench: Bench, extras: Extras, remote: Remote
 ) -> contextlib.AbstractContextManager[tuple[Track, Catalogue]]:
     return (
-        _remote_tracker(source, tracking, hands, extras, remote)
+        _remote_tracker(source, tracking, hands, bench, extras, remote)
         if remote.server
-        else _local_tracker(source, tracking, hands, extras)
+        else _local_tracker(source, tracking, hands, bench, extras)
     )
 
 
 @contextlib.contextmanager
 def _remote_tracker(
-    source: Source, tracking: Tracking, hands: Hands, extras: Extras, remote: Remote
+    source: Source, tracking: Tracking, hands: Hands, bench: Bench, extras: Extras, remote: Remote
 ) -> Iterator[tuple[Track, Catalogue]]:
     from posewire.wire.frames import write_frame
 
@@ -137,8 +139,8 @@ def _remote_tracker(
             hand_length_m=hands.hand_length,
             every_frame=not source.live,
             stills=tracking.stills,
-            openxr=extras.openxr,
-            mesh=extras.hand_mesh,
+            **extras.wanted,
+            **bench.hints,
         )
         catalogue = {info.name: info for info in client.list_objects()}
         yield lambda frame: publisher.track(write_frame(frame, None)).message, catalogue
@@ -146,7 +148,7 @@ def _remote_tracker(
 
 @contextlib.contextmanager
 def _local_tracker(
-    source: Source, tracking: Tracking, hands: Hands, extras: Extras
+    source: Source, tracking: Tracking, hands: Hands, bench: Bench, extras: Extras
 ) -> Iterator[tuple[Track, Catalogue]]:
     import cv2
 
@@ -154,17 +156,20 @@ def _local_tracker(
     from posewire.objects.cache import load_mesh, load_object
     from posewire.objects.detect.yolo import choose_proposer
     from posewire.objects.library.source import ObjectSource, find_meshes
+    from posewire.tracking.hints import Hints
     from posewire.tracking.search_schedule import SearchWorker
     from posewire.tracking.tracker import Tracker, TrackerSettings
     from posewire.warm_up import WARM_UP_MESH, warm_up
     from posewire.wire.objects import object_info
-    from posewire.wire.poses import write_poses
+    from posewire.wire.poses import Detail, write_poses
 
     cv2.setNumThreads(1)
     threads = tracking.threads or cores()
-    settings = TrackerSettings(hands.count, hands.hand_length, tracking.stills, threads)
+    settings = TrackerSettings(hands.count, hands.hand_length, tracking.stills, threads, Hints(**bench.hints))
     paths = find_meshes(tracking.objects)
     models = [load_mesh(path, tracking.units) for path in progress(paths, "Preparing objects")] if paths else []
+    if unknown := settings.hints.copies.keys() - {model.name for model in models}:
+        raise InputError(f"--copies names {min(unknown)!r}, which is not among the objects; use a mesh file's stem")
     runtime = Runtime(tracking.models, tracking.provider)
     proposer = choose_proposer(runtime, tracking.detector, tracking.detector_class)
     warm_up(runtime, load_object(ObjectSource("box", WARM_UP_MESH)) if models else None, proposer, hands.count > 0)
@@ -172,6 +177,6 @@ def _local_tracker(
     tracker = Tracker(models, settings, runtime, proposer, worker, hand_worker=hand_worker)
     with contextlib.closing(tracker), hand_worker or contextlib.nullcontext():
         yield (
-            lambda frame: write_poses(tracker.update(frame), (extras.openxr, extras.hand_mesh)),
+            lambda frame: write_poses(tracker.update(frame), Detail(**extras.wanted)),
             {m.name: object_info(m) for m in models},
         )

@@ -17,11 +17,10 @@ from posewire.geometry.mesh import Mesh
 from posewire.geometry.mesh_parsing import parse_mesh
 from posewire.geometry.rigid import from_quaternion, rigid, sphere_directions, transform
 from posewire.objects.library.source import read_object
-from posewire.objects.prepare.symmetry import Symmetries, spin_about
+from posewire.objects.prepare.symmetry import Symmetries
 from posewire.sources.bop import read_by_id
 
 SAMPLES = 2000
-SPIN_STEPS = 180
 AUC_LIMIT_M = 0.1
 RECALL_DIAMETERS = 0.1
 GHOST_DIAMETERS = 0.5
@@ -37,14 +36,7 @@ class Reference:
         reach = mesh.vertices @ sphere_directions(200).T
         self.diameter = float(np.ptp(reach, axis=0).max())
         self._extremes = mesh.vertices[np.unique(reach.argmax(axis=0))]
-        spins = [
-            spin_about(axis, angle)
-            for axis in symmetries.axes
-            for angle in np.arange(SPIN_STEPS) * 2 * np.pi / SPIN_STEPS
-        ]
-        self._turns = np.array(
-            [spin @ turn for spin in spins or [np.eye(4)] for turn in [np.eye(4), *symmetries.turns]]
-        )
+        self._turns = symmetries.all_turns
 
     def errors(self, truth: Array, pose: Array) -> tuple[float, float, float]:
         """ADD, ADD-S and MSSD in metres."""

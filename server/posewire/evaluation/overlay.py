@@ -8,14 +8,14 @@ import numpy as np
 from posewire.compiled import Array
 from posewire.frames.frame import Frame
 from posewire.frames.views import Views
-from posewire.geometry.rigid import invert, transform
+from posewire.geometry.rigid import from_quaternion, invert, transform
 from posewire.geometry.vectors import NEAR_M
 from posewire.hands.model.skeleton import PARENTS
 from posewire_client import Hand, Poses, TrackedObject
 from posewire_client.v1.service_pb2 import ObjectInfo
 
 SIDE_COLORS = {"left": (90, 200, 255), "right": (255, 170, 60)}
-OBJECT_COLOR, PREDICTED_COLOR = (90, 240, 150), (170, 170, 170)
+OBJECT_COLOR, PREDICTED_COLOR, REJECTED_COLOR = (90, 240, 150), (170, 170, 170), (255, 110, 110)
 AXIS_COLORS = ((255, 70, 70), (70, 255, 70), (90, 130, 255))
 _CORNERS = np.array([(x, y, z) for x in (-0.5, 0.5) for y in (-0.5, 0.5) for z in (-0.5, 0.5)])
 _EDGES = np.array([(a, a | bit) for a in range(8) for bit in (1, 2, 4) if not a & bit])
@@ -23,8 +23,13 @@ _SUBPIXEL_BITS = 4
 
 
 def draw_overlay(frame: Frame, poses: Poses, objects: Mapping[str, ObjectInfo]) -> Array:
-    """RGB. Inferred joints are hollow, and predicted tracks grey."""
+    """RGB. Inferred joints are hollow, predicted tracks grey, and rejected candidates red."""
     canvas = _Canvas(Views(frame))
+    for status in poses.searches:
+        if status.position and not status.found:
+            pose = from_quaternion(status.position, status.rotation)
+            text = f"{status.name} {status.probability:.0%}: {status.reason}"
+            _draw_box(canvas, pose, objects.get(status.name), text, REJECTED_COLOR)
     for thing in poses.objects:
         if thing.state != "lost":
             _draw_object(canvas, thing, objects.get(thing.name))
@@ -87,11 +92,13 @@ def _draw_hand(canvas: _Canvas, hand: Hand) -> None:
 
 def _draw_object(canvas: _Canvas, thing: TrackedObject, info: ObjectInfo | None) -> None:
     color = OBJECT_COLOR if thing.state == "tracked" else PREDICTED_COLOR
+    text = f"{thing.id} {thing.name}" + " held" * (thing.held_by is not None)
+    _draw_box(canvas, thing.matrix, info, text, color)
+
+
+def _draw_box(canvas: _Canvas, pose: Array, info: ObjectInfo | None, text: str, color: tuple[int, int, int]) -> None:
     centre, size = (np.array(info.centre_m), np.array(info.size_m)) if info else (np.zeros(3), np.full(3, 0.1))
-    corners = transform(thing.matrix, centre + _CORNERS * size)
-    canvas.lines(corners[_EDGES], color)
+    canvas.lines(transform(pose, centre + _CORNERS * size)[_EDGES], color)
     for axis, axis_color in zip(np.eye(3), AXIS_COLORS):
-        canvas.lines(transform(thing.matrix, np.array([[centre, centre + axis * size.min() / 2]])), axis_color)
-    canvas.label(
-        transform(thing.matrix, centre), f"{thing.id} {thing.name}" + " held" * (thing.held_by is not None), color
-    )
+        canvas.lines(transform(pose, np.array([[centre, centre + axis * size.min() / 2]])), axis_color)
+    canvas.label(transform(pose, centre), text, color)

@@ -16,14 +16,14 @@ from posewire.inference.runtime import Runtime
 from posewire.objects.cues.alignment import Alignment, settle
 from posewire.objects.cues.matches import NO_MATCHES, Matches
 from posewire.objects.cues.silhouette import learn_appearance
-from posewire.objects.detect.depth_search import Detection, polish
 from posewire.objects.detect.find import Find
+from posewire.objects.detect.polish import LOOK, Detection, Polisher
 from posewire.objects.flat_pose import follow_flat
 from posewire.objects.prepare.templates import Templates, nearest_view
 from posewire.objects.refine import FINE, FOLLOW, MATCHES_ALONE, SIZE_BIAS, WIDE, at_color_time, refine
-from posewire.objects.verify import ACCEPT, Check, check, detection_confidence, score, tracking_confidence
+from posewire.objects.verifier.evidence import Check, gather
+from posewire.objects.verifier.network import ACCEPT, Weights, shipped_verifier, weigh
 
-CHECKED_POINTS, CHECKED_PATCHES = 150, 12
 SURE = 0.85
 MEASURED_SHARE = 0.1  # of the surface, which must match depth readings for its range to count as measured
 NEAR = 0.015  # in diameters; while predictions come this near, the coarse steps would only shake the pose loose
@@ -40,7 +40,6 @@ class Fit(NamedTuple):
     state: Estimate
     cues: Array  # their system at that state
     confidence: float
-    as_find: float  # the confidence that a search would have in it
     score: float  # for ranking it against other fits
     matched: float  # these three are as in a Check
     familiar: float
@@ -54,7 +53,7 @@ class Follower:
     """It keeps the colours that this copy of the object has shown."""
 
     def __init__(self, runtime: Runtime, found: Detection) -> None:
-        self._runtime, self.model, self.appearance = runtime, found.model, found.appearance
+        self._runtime, self.model, self.appearance = runtime, found.shape, found.appearance
         self._usual_familiarity, self._looks, self._verdict = found.check.familiar, 0, found.confidence
         self._surprise_m = math.inf
 
@@ -90,15 +89,15 @@ class Follower:
         pixels = views.pixels
         if self.model.flat:
             find = follow_flat(self.model, pose, views)
-            return Detection.of(self.model, find, pixels, hands) if find.confidence >= 1 else None
+            return Polisher(pixels, hands).of(self.model, find) if find.confidence >= 1 else None
         prior = no_prior(pose)
         near = self._fit(prior, prior.mean, pixels, hands, WIDE)
         if near.confidence < ACCEPT:
             return None
         if self.model.coordinates and views.lit and not near.matched > MEASURED_SHARE:
             look = self._look(views, near.state.poses[0])
-            return Detection.of(self.model, _as_find(look), pixels, hands) if look.odds >= RETURN_ODDS else None
-        found = polish(self.model, near.state.poses[0], pixels, hands)
+            return Polisher(pixels, hands).of(self.model.original, _as_find(look)) if look.odds >= RETURN_ODDS else None
+        found = Polisher(pixels, hands).polish(self.model.original, near.state.poses[0], self.model.scale)
         return found if found.confidence >= ACCEPT else None
 
     def learn(self, fit: Fit, pose: Array, pixels: Pixels, hands: Array, elapsed_s: float) -> None:
@@ -110,7 +109,7 @@ class Follower:
         _learn(self.model.templates, fit.state, pose, pixels, hands, self.appearance, rate)
 
     def check(self, pose: Array, pixels: Pixels, hands: Array) -> Check:
-        return check(self.model.templates, pose, pixels, hands, self.appearance, CHECKED_POINTS, CHECKED_PATCHES)
+        return gather(self.model.templates, pose, pixels, hands, self.appearance, LOOK, 0.0).check
 
     def _is_sure(self, fit: Fit) -> bool:
         return fit.confidence >= SURE and fit.familiar >= self._usual_familiarity / 2
@@ -124,7 +123,8 @@ class Follower:
         schedule: Array,
         matches: Matches = NO_MATCHES,
     ) -> Fit:
-        return _fit(self.model.templates, prior, start, pixels, hands, self.appearance, schedule, matches)
+        scene = pixels, hands, self.appearance, shipped_verifier().follow
+        return _fit(self.model.templates, prior, start, *scene, schedule, matches)
 
     def _fit_find(self, prior: Prior, find: Find, pixels: Pixels, hands: Array, schedule: Array) -> Fit:
         fit = self._fit(prior, placed(prior.mean, find.pose), pixels, hands, schedule, find.matches)
@@ -136,9 +136,9 @@ class Follower:
         for start in (prior.mean, *(placed(prior.mean, pose) for pose in others)):
             other = self._fit(prior, start, pixels, hands, WIDE)
             near = math.dist(other.state.poses[0, :3, 3], position) < MAX_STRAY * self.model.diameter
-            if near or other.as_find > ACCEPT / 2:
+            if near or Polisher(pixels, hands).polish(self.model, other.state.poses[0]).confidence > ACCEPT / 2:
                 tries.append(other)
-        return max(tries, key=lambda tried: tried.score + tried.confidence + tried.familiar)
+        return max(tries, key=lambda tried: tried.score)
 
     def _with_look(self, prior: Prior, fit: Fit, views: Views, hands: Array, was_seen: bool) -> Fit | None:
         # The network knows nothing of the colours that this copy has shown, so where they are gone it must be surer.
@@ -171,12 +171,13 @@ def _fit(
     pixels: Pixels,
     hands: Array,
     appearance: Array,
+    weights: Weights,
     schedule: Array,
     matches: Matches,
 ) -> Fit:
     state, cues = refine(model, prior, start, pixels, hands, appearance, schedule, matches)
     pose, covariance = state.poses[0], posterior_covariance(prior, state, cues)
-    result = check(model, pose, at_color_time(pixels, state), hands, appearance, CHECKED_POINTS, CHECKED_PATCHES)
+    evidence = gather(model, pose, at_color_time(pixels, state), hands, appearance, LOOK.copy(), 0.0)
     variance = 0.0
     for i in range(3):
         variance += covariance[i, i]
@@ -184,10 +185,10 @@ def _fit(
             variance -= covariance[i, SIZE_BIAS] ** 2 / covariance[SIZE_BIAS, SIZE_BIAS]
     uncertainty = math.sqrt(variance) / norm(column(pose, 3))
     surprise_m = norm(cross(unit(column(pose, 3)), column(prior.mean.poses[0], 3)))
-    kept, as_find, cues = tracking_confidence(result), detection_confidence(result), _with_bounded_turn(cues)
+    odds, result, cues = weigh(weights, evidence), evidence.check, _with_bounded_turn(cues)
     shows_turn = np.trace(inverse(block(cues, 3, 3, 3, 3), 3)) < ANY_TURN_RAD**2 / 2
     shares = result.matched, result.familiar, result.sharp
-    return Fit(state, cues, kept, as_find, score(result), *shares, uncertainty, surprise_m, shows_turn)
+    return Fit(state, cues, sigmoid(odds.alike), odds.exact, *shares, uncertainty, surprise_m, shows_turn)
 
 
 @kernel

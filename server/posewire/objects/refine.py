@@ -18,24 +18,29 @@ from posewire.objects.cues.silhouette import add_silhouette
 from posewire.objects.cues.texture import add_texture
 from posewire.objects.prepare.templates import Templates, nearest_view
 
-# A schedule has a row a step: the silhouette's cell size in diameters, then how many depth points, contour
-# lines and texture patches to use, and how much depth counts in marking the silhouette.
-ROUGH = np.array([(0.04, 40, 24, 0, 1), (0.03, 40, 24, 0, 1), (0.02, 48, 24, 0, 1), (0.012, 64, 24, 0, 1.0)])
-FOLLOW = np.array(
-    [
-        (0.04, 40, 40, 0, 0.5),
-        (0.028, 40, 40, 0, 0.3),
-        (0.018, 48, 48, 0, 0),
-        (0.012, 64, 48, 0, 0),
-        (0.007, 100, 64, 14, 0),
-        (0.005, 160, 96, 18, 0),
-    ]
+
+def _schedule(*steps: tuple[float, ...], range_slack: float = 0.0) -> Array:
+    """A row a step: the silhouette's cell size in diameters, then how many depth points, contour lines and texture
+    patches to use, and how much depth counts in marking the silhouette. Last is how far depth's range may be off.
+    """
+    return np.array([(*step, range_slack) for step in steps])
+
+
+ROUGH = _schedule((0.04, 40, 24, 0, 1), (0.03, 40, 24, 0, 1), (0.02, 48, 24, 0, 1), (0.012, 64, 24, 0, 1))
+FOLLOW = _schedule(
+    (0.04, 40, 40, 0, 0.5),
+    (0.028, 40, 40, 0, 0.3),
+    (0.018, 48, 48, 0, 0),
+    (0.012, 64, 48, 0, 0),
+    (0.007, 100, 64, 14, 0),
+    (0.005, 160, 96, 18, 0),
 )
 FINE = FOLLOW[4:]
-SETTLE = np.array([(0.022, 48, 32, 0, 0.5), (0.012, 80, 48, 12, 0.2)])
-CAREFUL = np.array([(0.012, 80, 48, 16, 0), (0.007, 120, 64, 20, 0), (0.005, 160, 96, 24, 0)])
-WIDE = np.concatenate([[(0.09, 48, 48, 0, 0.7), (0.07, 48, 48, 0, 0.7), (0.05, 48, 48, 0, 0.7)], FOLLOW])
-MATCHES_ALONE = np.array([(0.4, 0, 0, 0, 0)] * 5)
+SETTLE = _schedule((0.022, 48, 32, 0, 0.5), (0.012, 80, 48, 12, 0.2))
+CAREFUL = _schedule((0.012, 80, 48, 16, 0), (0.007, 120, 64, 20, 0), (0.005, 160, 96, 24, 0))
+SIZING = _schedule(*[(cell, 64, 64, 12, 0) for cell in (0.025, 0.02, 0.015, 0.012, 0.012)], range_slack=0.1)
+WIDE = np.concatenate([_schedule(*[(cell, 48, 48, 0, 0.7) for cell in (0.09, 0.07, 0.05)]), FOLLOW])
+MATCHES_ALONE = _schedule(*[(0.4, 0, 0, 0, 0)] * 5)
 
 DEPTH_REACH_CELLS = 5.0
 STEP_CELLS, STEP_RAD = 2.5, 0.1  # damping, as the standard deviation of one step
@@ -72,6 +77,9 @@ def refine(
         if points and len(pixels.depth):
             noise = depth_noise(state.poses[0, 2, 3])
             rows = depth_rows(model, view, state.poses[-1], pixels, hands, points, DEPTH_REACH_CELLS * cell_m + noise)
+            if schedule[stage, 5]:
+                middle = column(state.poses[-1], 3)
+                allow_offset(rows, 0, unit(middle), schedule[stage, 5] * norm(middle))
             # Far from the answer many pairs are wrong, so depth counts for no more than the silhouette does.
             weight = 1 / (1 + (5 * max(0.0, cell_m - 0.005 * model.diameter) / noise) ** 2)
             add_system(cues, without_faint(rows, FAINT) if is_last else rows, state.starts[-1], weight)

@@ -58,11 +58,12 @@ class Shared:
 
 
 def check_options(options: service_pb2.FeedOptions, max_objects: int) -> None:
+    for field, names in (("objects", options.objects), ("copies", [each.name for each in options.copies])):
+        if len(names) > max_objects:
+            raise InputError(f"options.{field} names more than {max_objects} objects")
+        if any(len(name) > MAX_NAME_CHARACTERS for name in names):
+            raise InputError(f"options.{field} has a name of more than {MAX_NAME_CHARACTERS} characters")
     tracker_settings(options)
-    if len(options.objects) > max_objects:
-        raise InputError(f"options.objects names more than {max_objects} objects")
-    if any(len(name) > MAX_NAME_CHARACTERS for name in options.objects):
-        raise InputError(f"options.objects has a name of more than {MAX_NAME_CHARACTERS} characters")
 
 
 class Publication:
@@ -149,7 +150,7 @@ class Publication:
             await self._offer(request, time.perf_counter())
 
     def _change_options(self, given: service_pb2.FeedOptions) -> None:
-        for name in ("feed", "every_frame", "stills"):
+        for name in ("feed", "every_frame", "stills", "copies", "workspace"):
             if getattr(given, name) and getattr(given, name) != getattr(self._options, name):
                 raise InputError(f"options.{name} cannot change within a call; start another")
         check_options(given, self._shared.library.limit)

@@ -50,11 +50,18 @@ def stretched(backdrop: Solid, width: float, height: float) -> Solid:
 
 
 def table_scene(
-    rng: np.random.Generator, things: Sequence[Solid], backdrops: Sequence[Solid], distance_m: float
+    rng: np.random.Generator,
+    things: Sequence[Solid],
+    backdrops: Sequence[Solid],
+    distance_m: float,
+    flat_share: float = 0.0,
 ) -> Scene:
-    """Things standing, lying and stacked on a table, with a floor and perhaps a wall. The world's z is up."""
+    """Things standing, lying and stacked on a table, with a floor and perhaps a wall. The world's z is up.
+
+    At least `flat_share` of them lie on their broadest side.
+    """
     spread = 0.03 + np.sqrt(len(things)) * rng.uniform(0.035, 0.075)
-    poses = _pile(rng, things, spread)
+    poses = _pile(rng, things, spread, flat_share)
     table, floor, wall = (backdrops[i] for i in rng.integers(len(backdrops), size=3))
     width, length = 2 * spread + rng.uniform(0.1, 1.2, 2)
     room = [
@@ -74,7 +81,7 @@ def table_scene(
     return Scene(placed, random_light(rng), camera_from_world)
 
 
-def _pile(rng: np.random.Generator, things: Sequence[Solid], spread: float) -> list[Array]:
+def _pile(rng: np.random.Generator, things: Sequence[Solid], spread: float, flat_share: float) -> list[Array]:
     """Lower each thing from above onto what is already there, preferring free table."""
     above_from_world = rigid((0, 0, HEIGHT_MAP_RANGE_M), (np.pi, 0, 0))
     ranges, faces = empty_buffers(HEIGHT_MAP.width, HEIGHT_MAP.height)
@@ -83,6 +90,12 @@ def _pile(rng: np.random.Generator, things: Sequence[Solid], spread: float) -> l
     for thing in things:
         resting = rigid(rotation_vector=np.eye(3)[rng.integers(2)] * rng.choice([0, 0, 1, -1, 2]) * np.pi / 2)
         pose = random_rotation(rng) if rng.random() < 0.2 else rigid((0, 0, 0), (0, 0, rng.uniform(0, 6.3))) @ resting
+        if flat_share and rng.random() < flat_share:
+            sides = np.array([(0, 1, 0), (1, 0, 0), (0, 0, 0)]) * np.pi / 2  # each brings an axis upright
+            lying = rigid(rotation_vector=sides[np.ptp(thing.mesh.vertices, axis=0).argmin()])
+            pose = (
+                rigid((0, 0, 0), (0, 0, rng.uniform(0, 6.3))) @ rigid((0, 0, 0), (rng.choice([0, np.pi]), 0, 0)) @ lying
+            )
         points = transform(pose, thing.mesh.vertices[:: 1 + len(thing.mesh.vertices) // 400])
         spots = np.pad(rng.uniform(-spread, spread, (rng.choice([1, 6, 6]), 2)), ((0, 0), (0, 1)))
         cells = HEIGHT_MAP.project(transform(above_from_world, points + spots[:, None])).round().astype(int)

@@ -70,23 +70,27 @@ class Studio:
         return cv2.warpAffine(image, turn, (camera.width, camera.height), borderMode=cv2.BORDER_REFLECT)
 
     def _repaint(self, rng: np.random.Generator, drawn: Surfaces, things: int, bare: bool) -> None:
-        """A real object's colours are not quite its mesh's, and its neighbours may share them."""
-        colors, labels, own = drawn.colors, drawn.labels, drawn.labels == 0
-        paint = colors[own]
-        if bare:
-            paint[:] = shapes.random_color(rng).clip(8, 255)
-        grey = paint.mean(axis=1, keepdims=True)
-        paint = (grey + (paint - grey) * np.float32(rng.uniform(0.75, 1.35))).clip(1, 255)
-        colors[own] = paint = (paint / 128) ** np.float32(rng.uniform(0.8, 1.4)) * 128 * np.exp(rng.normal(0, 0.05, 3))
-        if len(paint) and rng.random() < 0.2:  # metal or foil that mirrors a window
-            normals = drawn.normals[own]
-            colors[own] += (
-                rng.uniform(40, 220) * np.interp(normals @ rng.choice(normals), (0.85, 0.98), (0, 1))[:, None]
-            )
+        """The subject's neighbours may share its colours."""
+        colors, labels, paint = drawn.colors, drawn.labels, repaint(rng, drawn, 0, bare)
         if len(paint) and rng.random() < 0.4:
             twin = labels == rng.integers(1, things + 1)
             mean = colors[twin].mean(axis=0) if twin.any() else 0
             colors[twin] = (colors[twin] - mean) * rng.uniform(0, 0.5) + rng.choice(paint) * rng.uniform(0.8, 1.2, 3)
+
+
+def repaint(rng: np.random.Generator, drawn: Surfaces, label: int, bare: bool) -> Array:
+    """A real object's colours are not quite its mesh's. Returns those of its pixels."""
+    colors, own = drawn.colors, drawn.labels == label
+    paint = colors[own]
+    if bare:
+        paint[:] = shapes.random_color(rng).clip(8, 255)
+    grey = paint.mean(axis=1, keepdims=True)
+    paint = (grey + (paint - grey) * np.float32(rng.uniform(0.75, 1.35))).clip(1, 255)
+    colors[own] = paint = (paint / 128) ** np.float32(rng.uniform(0.8, 1.4)) * 128 * np.exp(rng.normal(0, 0.05, 3))
+    if len(paint) and rng.random() < 0.2:  # metal or foil that mirrors a window
+        normals = drawn.normals[own]
+        colors[own] += rng.uniform(40, 220) * np.interp(normals @ rng.choice(normals), (0.85, 0.98), (0, 1))[:, None]
+    return paint
 
 
 def random_pose(rng: np.random.Generator) -> Array:

@@ -1,4 +1,4 @@
-"""What a search has already seen of a scene, apart from the hands and objects that were being tracked."""
+"""A memory of the scene behind the tracked hands and objects, and of when each part of it last changed."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,72 +6,101 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from posewire.compiled import Array, kernel
+from posewire.compiled import Array, kernel, leaf
 from posewire.frames.views import Pixels, Views, depth_at
 from posewire.geometry.capsules import near_capsules
-from posewire.geometry.vectors import pixels_per_metre, put, row, unproject
+from posewire.geometry.vectors import Projection, move, project, put, row, unproject
 from posewire.objects.cues.occlusion import depth_noise
 from posewire.objects.detect.cloud import MAX_RANGE_M
-from posewire.objects.detect.search import CLAIM_M, Placed, on_surfaces
+from posewire.objects.detect.rivalry import CLAIM_M, Placed, on_surfaces
 
 CHANGED_LEVEL = 20  # of a thumbnail's bytes
 SHADE = 0.5  # a shadow may take this share of a colour's brightness without changing it
+UNSEEN, UNMEASURED, MEASURED = 0, 1, 2
+_AROUND = np.ones((3, 3), np.uint8)
 
 
 class Backdrop(NamedTuple):
-    """A thumbnail's cells. One that has never been seen bare, or has no reading, has a z of 0."""
+    """A row for each cell of a thumbnail, in the camera's frame."""
 
-    z: Array
+    kinds: Array
+    points: Array  # an unmeasured one is put at MAX_RANGE_M, where only a turn of the camera moves it much
     colors: Array
-    areas: Array  # in square metres
+    changed_s: Array
+    shape: tuple[int, int]
 
     @classmethod
     def of(cls, views: Views, hands: Array, tracked: Sequence[Placed]) -> Backdrop:
+        """With all of it new."""
         colors = views.main.thumbnail
-        points, areas = _cell_points(views.registered, *colors.shape[:2])
-        covered = (on_surfaces(tracked, points) | near_capsules(hands, points, CLAIM_M)) & (points[:, 2] > 0)
-        near_covered = cv2.dilate(covered.reshape(areas.shape).view(np.uint8), np.ones((3, 3), np.uint8))
-        return cls(points[:, 2].reshape(areas.shape) * (near_covered == 0), colors, areas)
+        rows, columns = colors.shape[:2]
+        points = _cell_points(views.registered, rows, columns)
+        covered = on_surfaces(tracked, points) | near_capsules(hands, points, CLAIM_M)
+        bare = cv2.dilate(covered.reshape(rows, columns).view(np.uint8), _AROUND).ravel() == 0
+        kinds = np.where(points[:, 2] < MAX_RANGE_M, MEASURED, UNMEASURED) * bare
+        return cls(kinds, points, colors.reshape(-1, 3), np.full(len(kinds), views.time_ns * 1e-9), (rows, columns))
 
-    def over(self, older: Backdrop | None) -> Backdrop:
-        """With what is covered now as it was before."""
-        if older is None or older.z.shape != self.z.shape:
+    def after(self, older: Backdrop, views: Views, motions: Sequence[Array]) -> Backdrop:
+        """With what `older` already knew. Of the `motions`, each a now_from_older, the best fitting is believed."""
+        if older.shape != self.shape:
             return self
-        bare = self.z > 0
-        return self._replace(
-            z=np.where(bare, self.z, older.z), colors=np.where(bare[..., None], self.colors, older.colors)
-        )
+        lens = views.pixels.projection, views.pixels.size
+        return min((_merged(self, older, motion, *lens) for motion in motions), key=lambda pair: pair[1])[0]
 
-    def new_area(self, older: Backdrop) -> float:
-        return _new_area(self, older) if older.z.shape == self.z.shape else np.inf
+    def changed_since(self, time_s: float) -> Array:
+        return (self.changed_s > time_s).reshape(self.shape)
 
 
 @kernel
-def _cell_points(pixels: Pixels, rows: int, columns: int) -> tuple[Array, Array]:
-    points, areas = np.zeros((rows * columns, 3)), np.zeros((rows, columns))
-    width, height = pixels.size[0] / columns, pixels.size[1] / rows
-    for y, x in np.ndindex(areas.shape):
-        u, v = (x + 0.5) * width, (y + 0.5) * height
-        z = depth_at(pixels, u, v, 1.0)
-        if 0 < z < MAX_RANGE_M:
-            point = unproject(pixels.projection, u, v, z)
-            put(points, y * columns + x, point)
-            areas[y, x] = width * height / pixels_per_metre(pixels.projection, point) ** 2
-    return points, areas
-
-
-@kernel
-def _new_area(now: Backdrop, older: Backdrop) -> float:
-    """Of the cells that are like none of the older ones around them. That allows for a shake, and for ragged edges."""
-    total, (rows, columns) = 0.0, now.z.shape
+def _cell_points(pixels: Pixels, rows: int, columns: int) -> Array:
+    points = np.zeros((rows * columns, 3))
     for y, x in np.ndindex(rows, columns):
-        z, (red, green, blue) = float(now.z[y, x]), row(now.colors[y], x)
-        is_new = z > 0
-        for near_y in range(max(0, y - 1), min(rows, y + 2)):
-            for near_x in range(max(0, x - 1), min(columns, x + 2)):
-                r, g, b = row(older.colors[near_y], near_x)
-                light = min(max((red + green + blue) / (r + g + b + 1), 1 - SHADE), 1 / (1 - SHADE))
-                change = max(abs(red - light * r), abs(green - light * g), abs(blue - light * b))
-                is_new &= change > CHANGED_LEVEL or abs(z - older.z[near_y, near_x]) > 2 * depth_noise(z)
-        total += now.areas[y, x] * is_new
-    return total
+        u, v = (x + 0.5) * pixels.size[0] / columns, (y + 0.5) * pixels.size[1] / rows
+        z = depth_at(pixels, u, v, 1.0)
+        put(points, y * columns + x, unproject(pixels.projection, u, v, z if 0 < z < MAX_RANGE_M else MAX_RANGE_M))
+    return points
+
+
+@kernel
+def _merged(
+    now: Backdrop, older: Backdrop, now_from_older: Array, projection: Projection, size: tuple[int, int]
+) -> tuple[Backdrop, int]:
+    """And how many cells are like none of the older ones around them. That allows for a shake, and for ragged edges.
+
+    A cell that has not changed keeps its old values, so that a slow change adds up.
+    """
+    (rows, columns), new = now.shape, 0
+    sources, moved = np.full((rows + 2, columns + 2), -1), np.empty_like(older.points)
+    for cell in range(len(moved)):
+        put(moved, cell, move(now_from_older, row(older.points, cell)))
+        u, v = project(projection, row(moved, cell))
+        if older.kinds[cell] != UNSEEN and 0 <= u < size[0] and 0 <= v < size[1]:
+            sources[int(v * rows / size[1]) + 1, int(u * columns / size[0]) + 1] = cell
+    kinds, points, colors, changed_s = now.kinds.copy(), now.points.copy(), now.colors.copy(), now.changed_s.copy()
+    for y, x in np.ndindex(rows, columns):
+        cell, source = y * columns + x, sources[y + 1, x + 1]
+        if now.kinds[cell] == UNSEEN:
+            kept, changed_s[cell] = source >= 0, older.changed_s[source] if source >= 0 else -np.inf
+        else:
+            kept = source >= 0 and older.kinds[source] >= now.kinds[cell] and _alike(now, cell, older, moved, source)
+            match = source if kept else -1
+            for near in range(0 if kept else 9):
+                other = sources[y + near // 3, x + near % 3]
+                match = other if other >= 0 and _alike(now, cell, older, moved, other) else match
+            changed_s[cell], new = older.changed_s[match] if match >= 0 else changed_s[cell], new + (match < 0)
+        if kept:
+            kinds[cell] = older.kinds[source]
+            for k in range(3):
+                points[cell, k], colors[cell, k] = moved[source, k], older.colors[source, k]
+    return Backdrop(kinds, points, colors, changed_s, now.shape), new
+
+
+@leaf
+def _alike(now: Backdrop, cell: int, older: Backdrop, moved: Array, source: int) -> bool:
+    (red, green, blue), (r, g, b), z = row(now.colors, cell), row(older.colors, source), now.points[cell, 2]
+    light = min(max((red + green + blue) / (r + g + b + 1), 1 - SHADE), 1 / (1 - SHADE))
+    if now.kinds[cell] != MEASURED or older.kinds[source] != MEASURED:
+        light = min(max(light, 0.9), 1.1)  # without depth, a grey thing differs from a grey table in nothing else
+    elif abs(z - moved[source, 2]) > 2 * depth_noise(z):
+        return False
+    return max(abs(red - light * r), abs(green - light * g), abs(blue - light * b)) <= CHANGED_LEVEL

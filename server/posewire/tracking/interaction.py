@@ -50,7 +50,7 @@ class Interactions:
         for hand, thing in near:
             contact = self._contacts.setdefault((hand, thing), _Contact())
             touched, held = contact.touch.on, contact.grasp.on
-            touch_gap, grasp_gap = _gaps(hand.hand.joints, hand.hand.scale, thing.model.proximity, thing.pose)
+            touch_gap, grasp_gap = _gaps(hand.hand.joints, hand.hand.scale, thing.shape.proximity, thing.pose)
             contact.grasp.update(-grasp_gap if touched else -math.inf, time_ns)
             if contact.touch.update(0.0 if contact.grasp.on else -touch_gap, time_ns) and not touched:
                 events.append(Event(EventKind.TOUCH, hand.life.id, thing.life.id))

@@ -15,7 +15,7 @@ from posewire.frames.views import Views
 from posewire.geometry.matrices import product, squared_distance
 from posewire.geometry.vectors import Vector, add, column, cross, dot, norm, ramp, rotate, row, sub, times, unit
 from posewire.inference.runtime import Runtime
-from posewire.objects.detect.depth_search import Detection, ambiguity_m, perturb, polish
+from posewire.objects.detect.polish import Detection, Polisher
 from posewire.objects.detect.search import CORRECTION_SCORE, Memory
 from posewire.objects.follow import MEASURED_SHARE, Fit, Follower
 from posewire.objects.model import ObjectModel
@@ -43,7 +43,8 @@ UNSURE_DIAMETERS, UNSURE_SHARE = 0.3, 0.04
 GRIP_SIGMAS = np.repeat([0.008, 0.15], 3)  # of the pose that a hand gives to what it hides
 USUAL_SIZE_BIAS = 0.3  # as a share of what a fit allows for
 ERROR_POINTS = 24
-WEIGHING_S = 0.5
+WEIGHING_S = (0.5, 4.0)  # between weighings of look-alike turns: as it turns, and at rest
+NEW_VIEW_RAD = 0.15
 # The cues are weighted for their worst, so real errors are a share of the covariance's, until a turn goes unseen.
 SEEN_ERROR, SHARPNESS = (0.42, 0.22), (0.55, 0.9)  # that share, for a blurred outline and for a sharp one
 UNSEEN_TURN_RAD = (0.06, 0.2)
@@ -62,7 +63,12 @@ class ObjectTrack:
 
     @property
     def placed(self) -> tuple[ObjectModel, Array]:
-        return self.model, self.pose
+        return self.shape, self.pose
+
+    @property
+    def shape(self) -> ObjectModel:
+        """The model, at the size that this copy was found to have."""
+        return self._follower.model
 
     @property
     def speed(self) -> float:
@@ -136,7 +142,8 @@ class ObjectTrack:
         alike = min(found.pose @ model.lookalikes, key=lambda pose: unlikeness(pose, last), default=found.pose)
         comparable = found.verdict is None and self.life.state is not State.TRACKED
         if comparable and unlikeness(alike, last) < unlikeness(found.pose, last):
-            rival = perturb(polish(model, alike, views.pixels, hands), views.pixels, hands)
+            polisher = Polisher(views.pixels, hands)
+            rival = polisher.perturbed(polisher.polish(model, alike, found.scale))
             found = rival if rival.score > found.score - CORRECTION_SCORE else found
         pose = model.symmetries.nearest(found.pose, last)
         self._start(views, found.moved(pose, found.appearance), hands)
@@ -161,13 +168,15 @@ class ObjectTrack:
         self._note_estimate(views.time_ns)
         self.life.seen(views.time_ns, found.confidence)
         self._ambiguity_m, self._weighed_ns, self._blind_s = math.inf, -math.inf, 0.0
+        self._weighed_at = self.pose
         self._weigh_lookalikes(views, hands)
 
     def _weigh_lookalikes(self, views: Views, hands: Array) -> None:
         """Until a view settles which way round it is. That holds for as long as its turning can be followed."""
-        if self.is_ambiguous and (views.time_ns - self._weighed_ns) * 1e-9 >= WEIGHING_S:
-            now_m = ambiguity_m(self.model, self.pose, views.pixels, hands, self._follower.appearance)
-            self._ambiguity_m, self._weighed_ns = now_m, views.time_ns
+        waited_s = (views.time_ns - self._weighed_ns) * 1e-9
+        if self.is_ambiguous and waited_s >= WEIGHING_S[unlikeness(self.pose, self._weighed_at) < NEW_VIEW_RAD]:
+            now_m = Polisher(views.pixels, hands).ambiguity_m(self.shape, self.pose, self._follower.appearance)
+            self._ambiguity_m, self._weighed_ns, self._weighed_at = now_m, views.time_ns, self.pose
 
     def _correct(self, views: Views, fit: Fit, state: Estimate) -> None:
         self._filter.held[SIZE_BIAS] = not fit.matched > MEASURED_SHARE  # only depth can tell size from range
@@ -185,10 +194,11 @@ class ObjectTrack:
     def _miss(self, views: Views, hands: Array) -> None:
         expected = self._follower.check(self.pose if self.carried_to is None else self.carried_to, views.pixels, hands)
         reason = LossReason.MISMATCH
+        hidden = expected.held + expected.covered
         if views.is_blank:
             reason = LossReason.NO_IMAGE
-        elif max(expected.outside, expected.hidden) > expected.pierced + expected.buried:
-            reason = LossReason.OUT_OF_VIEW if expected.outside > expected.hidden else LossReason.OCCLUDED
+        elif max(expected.outside, hidden) > expected.pierced + expected.buried:
+            reason = LossReason.OUT_OF_VIEW if expected.outside > hidden else LossReason.OCCLUDED
         carried = self.carried_to if reason is LossReason.OCCLUDED else None
         if carried is not None:
             self._filter.correct(views.times_ns, placed(self._prior.mean, carried), _grip_rows(self._prior.held))

@@ -2,11 +2,11 @@
 
 import itertools
 import math
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
@@ -15,17 +15,25 @@ from posewire.estimation.association import GATE, assign
 from posewire.fair_pool import Account
 from posewire.frames.views import Views, camera_motion
 from posewire.inference.runtime import Runtime
-from posewire.objects.detect.depth_search import Detection
+from posewire.objects.detect.polish import Detection, Polisher
 from posewire.objects.detect.proposals import Proposer
-from posewire.objects.detect.search import ACCEPT_COPY, Search, claim, collide
+from posewire.objects.detect.rivalry import claim, collide
+from posewire.objects.detect.search import Findings, Search
 from posewire.objects.model import ObjectModel
+from posewire.objects.verifier.network import ACCEPT
 from posewire.tracking.backdrop import Backdrop
+from posewire.tracking.doubts import Doubts
+from posewire.tracking.hints import Hints
 from posewire.tracking.lifecycle import Lifecycle
 from posewire.tracking.object_track import ObjectTrack
-from posewire.tracking.poses import LossReason, ObjectPose, State
+from posewire.tracking.poses import LossReason, ObjectPose, SearchStatus, State
+from posewire.tracking.search_log import SearchLog
 from posewire.tracking.search_schedule import SearchSchedule, SearchWorker
 
 MAX_TRACKS = 64
+USUAL_IN_VIEW, LEAST_ODDS, COPY_ODDS = 4, -2.5, -2.0
+WORTH_A_LOOK, ACCEPT_COPY = 0.3, 0.75
+DOUBT_WAIT_S = 2.0  # between tries of the look-alike turns of an object that may be the wrong way round
 BACKGROUND_BATCH = 4  # objects a search, so that its frame is still recent when it ends
 CATCH_UP_FRAMES = 5
 SAME_OBJECT = 0.35  # in diameters; tracks nearer than this are checked for having slid onto one object
@@ -39,16 +47,24 @@ Seen = tuple[Views, Array]  # with the hands' capsules
 
 class ObjectTracks:
     def __init__(
-        self, runtime: Runtime, ids: Iterator[int], proposer: Proposer, worker: SearchWorker | None, threads: int
+        self,
+        runtime: Runtime,
+        ids: Iterator[int],
+        proposer: Proposer,
+        worker: SearchWorker | None,
+        threads: int,
+        stills: bool,
     ) -> None:
         self.models: Sequence[ObjectModel] = ()
+        self.hints, self.log = Hints(), SearchLog()
         self.tracks: list[ObjectTrack] = []
         self.expects_depth = False  # true between slow depth images too
         self._runtime, self._ids, self._proposer, self._worker = runtime, ids, proposer, worker
-        self._threads = 1 if worker else threads
+        self._threads, self._stills = 1 if worker else threads, stills
+        self._doubts, self._doubted_s, self._was_news = Doubts(), -math.inf, False
         self.account = Account()  # of its searches in the background
         self._schedule, self._seeds, self._depth_ns = SearchSchedule(), itertools.count(), -math.inf
-        self._running: Future[tuple[Search, list[Detection]]] | None = None
+        self._running: Future[tuple[Search, Findings]] | None = None
         self._latest: Search | None = None
         self._recent: deque[Seen] = deque(maxlen=CATCH_UP_FRAMES)
 
@@ -83,6 +99,9 @@ class ObjectTracks:
 
     def search(self, views: Views, hands: Array) -> None:
         """In line without a worker. With one, collect its last search and keep it supplied with the newest frame."""
+        if self._doubts and views.depth:
+            polisher = Polisher(views.pixels, _with_flesh(hands), priors=self._priors())
+            self._admit(views, self._doubts.confirmed(polisher, next(self._seeds)), hands)
         if self._running is not None and self._running.done():
             finished, since = self._running, [*self._recent, (views, hands)][-CATCH_UP_FRAMES:]
             self.cancel_search()
@@ -98,6 +117,10 @@ class ObjectTracks:
                 self._latest = replace(search, views=views.copied())
                 self._running = self._worker.submit(self.account, self._run_latest)
 
+    def rebase(self, new_from_old: Array) -> None:
+        for each in (*self.tracks, self._doubts, self._schedule):
+            each.rebase(new_from_old)
+
     def cancel_search(self) -> None:
         if self._running is not None:
             self._running.cancel()
@@ -107,13 +130,16 @@ class ObjectTracks:
     def claim(self, points: Array, claimed: Array) -> None:
         """Set the flags of the points that lie on an object, where it is expected to be now."""
         for track in self._seen():
-            claim(track.model.proximity, track.pose, points, claimed)
+            claim(track.shape.proximity, track.pose, points, claimed)
 
     def report(self, world_from_camera: Array | None) -> list[ObjectPose]:
         frame_from_camera = _SAME_FRAME if world_from_camera is None else world_from_camera
         return [pose for track in self.tracks if (pose := track.report(frame_from_camera))]
 
-    def _run_latest(self) -> tuple[Search, list[Detection]]:
+    def statuses(self) -> Sequence[SearchStatus]:
+        return self.log.statuses(self.models, {track.model: track.shape for track in self._seen()})
+
+    def _run_latest(self) -> tuple[Search, Findings]:
         search = self._latest
         assert search is not None
         return search, search.run()
@@ -122,30 +148,57 @@ class ObjectTracks:
         return [track for track in self.tracks if track.life.state is State.TRACKED]
 
     def _plan(self, views: Views, hands: Array) -> Search | None:
-        seen = self._seen()
-        present = {track.model for track in seen}
-        due = [model for model in self._schedule.due(views, self.models, present) if self._can_be_found(model, views)]
-        if settled := due and present - {track.model for track in seen if track.is_ambiguous}:
-            backdrop = cache(partial(Backdrop.of, views, _with_flesh(hands), [track.placed for track in seen]))
-            due = [model for model in due if model not in settled or self._schedule.has_news(views, model, backdrop)]
-        if not due or views.is_blank:
+        if not self.models or views.is_blank:
             return None
-        sought = due
-        if self._worker:  # a search for copies must not make that for a missing object stale
-            sought = [model for model in due if (model in present) == (due[0] in present)][:BACKGROUND_BATCH]
+        seen, now_s, schedule = self._seen(), views.time_ns * 1e-9, self._schedule
+        present = Counter(track.model for track in seen)
+
+        def look() -> tuple[Backdrop, dict[int, Array]]:
+            poses = {track.life.id: track.pose for track in sorted(seen, key=lambda track: -track.model.diameter)}
+            return Backdrop.of(views, _with_flesh(hands), [track.placed for track in seen]), poses
+
+        def wanted(models: list[ObjectModel]) -> list[ObjectModel]:
+            return [m for m in models if self._can_be_found(m, views) and self.hints.allow(m, present[m] + 1)]
+
+        may_glance = not self._stills and (views.depth is not None or not self.expects_depth)
+        glanced, new_cells = may_glance and schedule.glance(views, look), None
+        due = wanted(schedule.due(now_s, self.models))
+        # Live, a large library is always overdue, so news must get its turn.
+        has_turn = glanced and (not due or (self._worker and not self._was_news))
+        if has_turn and (news := wanted(schedule.with_news(now_s, present))):
+            due, new_cells = news, schedule.new_cells(news)
+        if self._worker and due:  # a search for copies must not make that for a missing object stale
+            due = [model for model in due if (model in present) == (due[0] in present)]
+        is_time = now_s - self._doubted_s >= DOUBT_WAIT_S and views.depth is not None
+        doubted = [t for t in seen if (is_time and t.is_ambiguous) or (new_cells is None and t.model in due)]
+        if not due and not doubted:
+            return None
         missing = sorted((track for track in self.tracks if track not in seen), key=lambda track: track.life.seen_ns)
         return Search(
             views,
             _with_flesh(hands),
-            sought,
-            [model for model in self.models if not (model in sought or model.flat or model in present)],
-            [track.placed for track in seen],
-            {track.model: track.memory(views.time_ns) for track in missing},
-            self._proposer,
-            next(self._seeds),
-            self._threads,
-            self._runtime,
+            due,
+            rivals=[model for model in self.models if not model.flat and self.hints.allow(model, present[model] + 1)],
+            tracked=[track.placed for track in seen],
+            memories={track.model: track.memory(views.time_ns) for track in missing},
+            proposer=self._proposer,
+            seed=next(self._seeds),
+            threads=self._threads,
+            runtime=self._runtime,
+            doubted=[track.placed for track in doubted if len(track.model.lookalikes)],
+            new_cells=new_cells,
+            within=partial(self.hints.contain, views.place[1]),
+            most=BACKGROUND_BATCH if self._worker else None,
+            least_confidence=ACCEPT if self._stills else WORTH_A_LOOK,
+            priors=self._priors(),
         )
+
+    def _priors(self) -> dict[ObjectModel, float]:
+        """Only a few objects are in view, however many are looked for, and most of them are there once."""
+        usual = max(math.log(USUAL_IN_VIEW / (1 + len(self.models))), LEAST_ODDS)
+        expected = {track.model for track in self.tracks if track.life.state is not State.TRACKED}
+        once = {track.model for track in self._seen() if track.model.name not in self.hints.copies} - expected
+        return {model: usual + COPY_ODDS * (model in once) for model in self.models}
 
     def _can_be_found(self, model: ObjectModel, views: Views) -> bool:
         """Between slow depth images a mesh waits for the next, in which it is found sooner and more surely."""
@@ -153,23 +206,26 @@ class ObjectTracks:
             return views.lit is not None
         return views.depth is not None or (model.coordinates is not None and not self.expects_depth)
 
-    def _adopt(self, search: Search, detections: list[Detection], since: list[Seen]) -> None:
+    def _adopt(self, search: Search, findings: Findings, since: list[Seen]) -> None:
         """Track each find forward through the frames that have come since, and give it an identity."""
         later = [(views, hands) for views, hands in since if views.time_ns > search.views.time_ns]
         views, hands = later[-1] if later else (search.views, search.hands)
-        new = []
-        for found in detections:
+        new, then_s = [], search.views.time_ns * 1e-9
+        for found in findings.found:
             if found.model not in self.models or (now := self._brought_forward(search, found, later)) is None:
                 continue
             if not (rivals := self._rivals(now)):
                 new.append(now)
             elif rivals[0].model is found.model and any(
-                model is found.model and collide((model, pose), (model, found.pose)) for model, pose in search.tracked
+                shape.original is found.model and collide((shape, pose), found.placed) for shape, pose in search.doubted
             ):
                 rivals[0].resume(views, now, hands)  # a look-alike turn fits better
-        self._admit(views, new, hands)
-        backdrop = Backdrop.of(search.views, search.hands, search.tracked) if search.views.depth else None
-        self._schedule.searched(search.views, search.sought, {track.model for track in self._seen()}, backdrop)
+        self._admit(views, new if self._stills else self._doubts.screened(new), hands)
+        present = {track.model for track in self._seen()}
+        for model in findings.searched:
+            self._schedule.searched(then_s, model, search.new_cells is None, model in present)
+        self._was_news, self._doubted_s = search.new_cells is not None, then_s if search.doubted else self._doubted_s
+        self.log.note(search, findings)
 
     def _brought_forward(self, search: Search, found: Detection, later: list[Seen]) -> Detection | None:
         if not later:
@@ -189,7 +245,7 @@ class ObjectTracks:
         costs = [[_cost(track, found, views.time_ns) for track in missing] for found in finds]
         taken = assign(np.reshape(costs, (len(finds), len(missing))))
         for index, found in enumerate(finds):
-            if self._rivals(found):
+            if self._rivals(found) or found.model not in self.models:
                 continue
             if index in taken:
                 missing[taken[index]].resume(views, found, hands)
@@ -200,13 +256,17 @@ class ObjectTracks:
                 if track.model is found.model and not track.life.said_lost and column not in taken.values()
             ]
             # It may be one of those, which will take it once it is lost. Beside one that is held, it is another copy.
-            is_new = all(track.carried_to is not None and found.confidence >= ACCEPT_COPY for track in unseen)
+            is_new = all(track.carried_to is not None for track in unseen)
+            copies = sum(track.model is found.model for track in self.alive)
+            # Most objects are there once, so a further copy must be surer than the first, unless it was announced.
+            needed = ACCEPT_COPY if copies and found.model.name not in self.hints.copies else ACCEPT
+            is_new &= found.confidence >= needed and self.hints.allow(found.model, copies + 1)
             if is_new and len(self.alive) < MAX_TRACKS:
                 life = Lifecycle(next(self._ids), views.time_ns)
                 self.tracks.append(ObjectTrack(self._runtime, life, views, found, hands))
 
     def _rivals(self, found: Detection) -> list[ObjectTrack]:
-        return [track for track in self._seen() if collide(track.placed, (found.model, found.pose))]
+        return [track for track in self._seen() if collide(track.placed, found.placed)]
 
     def _separate(self, time_ns: int) -> None:
         """Of two tracks on one object, the one that jumped there has lost its own."""

@@ -3,6 +3,7 @@
 The names and values are those of the client's results, so that one program can read either.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
 
@@ -129,6 +130,27 @@ class Event:
 
 
 @dataclass(frozen=True)
+class SearchStatus:
+    """How the search for one object last went."""
+
+    name: str
+    sought_ns: int | None  # on the frames' clock
+    found: bool
+    reason: str  # the main one against its best candidate; for a found object, any fault of its mesh
+    probability: float = 0.0  # of that candidate
+    frame_from_object: Array | None = None
+    size_ratio: float = 1.0  # of the real thing to its mesh
+
+    @property
+    def position(self) -> Sequence[float]:
+        return () if self.frame_from_object is None else self.frame_from_object[:3, 3].tolist()
+
+    @property
+    def rotation(self) -> Sequence[float]:
+        return () if self.frame_from_object is None else quaternion_of(self.frame_from_object)
+
+
+@dataclass(frozen=True)
 class Poses:
     sequence: int
     capture_time_ns: int
@@ -140,6 +162,7 @@ class Poses:
     processing_ms: float
     stage_ms: dict[str, float] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)  # why something that was asked for cannot be tracked
+    searches: Sequence[SearchStatus] = field(default=(), kw_only=True)
     ahead_s: float = field(default=0.0, kw_only=True)  # how far past capture `at` has predicted
 
     # There is no server and no link, so these are as a client has them when they do not apply.

@@ -1,82 +1,98 @@
-"""Which objects to search for next, and the thread that does so beside the frame path."""
+"""Which objects to search for next and where, and the thread that does so beside the frame path."""
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-import cv2
+import numpy as np
 
 from posewire.compiled import Array
 from posewire.fair_pool import FairPool
 from posewire.frames.views import Views
+from posewire.geometry.rigid import invert
 from posewire.objects.model import ObjectModel
-from posewire.tracking.backdrop import CHANGED_LEVEL, Backdrop
+from posewire.tracking.backdrop import Backdrop
 
-FIRST_WAIT_S, LONGEST_WAIT_S = 0.02, 1.0  # between fruitless searches, doubling
-COPY_WAIT_S = (0.25, 2.0)  # the same, for further copies of an object that is already tracked
-CHANGED_WAIT_S = 0.15
-CHANGED_SHARE = 0.004  # of a thumbnail's bytes
-GLANCE_S, STILL_WAIT_S = 0.5, 16.0  # in a still scene: between looks for anything new, and between searches anyway
-NEW_AREA = 0.03  # in diameters², that may be a copy
+# A search draws its tries at random, so the whole frame is searched again, after waits that grow by a factor.
+FIRST_WAIT_S, WAIT_GROWTH = 0.02, 2.0  # for a missing object
+FIRST_COPY_WAIT_S, COPY_WAIT_GROWTH = 0.15, 8.0  # for further copies of a tracked one
+LONGEST_WAIT_S = 30.0
+GLANCE_S = 0.13  # between looks for anything new
+NEWS_WAIT_S, COPY_NEWS_WAIT_S, COLOR_COPY_WAIT_S = 0.13, 0.39, 2.0  # at least, between searches of what is new
+NEW_CELLS = 4  # of a thumbnail
+MAX_ANCHORS = 2
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Turn:
-    searched_s: float = -math.inf
-    wait_s: float = FIRST_WAIT_S
-    thumbnail: Array | None = None
-    backdrop: Backdrop | None = None
-    glanced_s: float = -math.inf
+    whole_s: float = -math.inf  # when the whole frame was last searched
+    wait_s: float = FIRST_WAIT_S / WAIT_GROWTH
+    searched_s: float = -math.inf  # likewise any of it
 
 
 class SearchSchedule:
     def __init__(self) -> None:
         self._turns: dict[ObjectModel, _Turn] = {}
+        self._backdrop: Backdrop | None = None
+        self._anchors: Mapping[int, Array] = {}
+        self._glanced_s, self._known_motion = -math.inf, np.eye(4)
 
-    def due(self, views: Views, models: Sequence[ObjectModel], tracked: Collection[ObjectModel]) -> list[ObjectModel]:
-        """The most overdue first, which puts an object that was just lost ahead of a long list of absent ones."""
+    def rebase(self, new_from_old: Array) -> None:
+        self._known_motion = new_from_old @ self._known_motion
+
+    def glance(self, views: Views, look: Callable[[], tuple[Backdrop, Mapping[int, Array]]]) -> bool:
+        """Take in the scene, if it is time to. `look` also gives the poses of the tracked objects, by id.
+
+        A camera that does not say how it moves has either stood still, or moved against one of them.
+        """
+        if views.time_ns * 1e-9 - self._glanced_s < GLANCE_S:
+            return False
+        backdrop, anchors = look()
+        if self._backdrop:
+            shared = [key for key in anchors if key in self._anchors][:MAX_ANCHORS]
+            motions = [self._known_motion, *(anchors[key] @ invert(self._anchors[key]) for key in shared)]
+            backdrop = backdrop.after(self._backdrop, views, motions)
+        self._backdrop, self._anchors, self._known_motion = backdrop, anchors, np.eye(4)
+        self._glanced_s = views.time_ns * 1e-9
+        return True
+
+    def due(self, now_s: float, models: Sequence[ObjectModel]) -> list[ObjectModel]:
+        """For a search of the whole frame. The most overdue come first: one just lost before many absent ones."""
         if self._turns.keys() != set(models):
             self._turns = {model: self._turns.get(model, _Turn()) for model in models}
-        now_s, lateness, changed = views.time_ns * 1e-9, {}, dict[int, bool]()
-        for model, turn in self._turns.items():
-            waited_s, wait_s = now_s - turn.searched_s, turn.wait_s
-            if model not in tracked and CHANGED_WAIT_S <= waited_s < wait_s:
-                if id(turn.thumbnail) not in changed:
-                    changed[id(turn.thumbnail)] = _differs(turn.thumbnail, views.main.thumbnail)
-                wait_s = CHANGED_WAIT_S if changed[id(turn.thumbnail)] else wait_s
-            if waited_s >= wait_s:
-                lateness[model] = (waited_s / turn.wait_s, -turn.wait_s)
-        return sorted(lateness, key=lateness.__getitem__, reverse=True)
+        late = [(model, turn) for model, turn in self._turns.items() if now_s - turn.whole_s >= turn.wait_s]
+        return [
+            model for model, turn in sorted(late, key=lambda t: ((t[1].whole_s - now_s) / t[1].wait_s, t[1].wait_s))
+        ]
 
-    def has_news(self, views: Views, model: ObjectModel, backdrop: Callable[[], Backdrop]) -> bool:
-        """Whether a tracked object that is due may have a copy that its last searches did not see."""
-        turn, now_s = self._turns[model], views.time_ns * 1e-9
-        if turn.backdrop is None or not views.depth or turn.wait_s < COPY_WAIT_S[1]:
-            return True
-        if now_s - turn.glanced_s >= GLANCE_S:
-            if (
-                now_s - turn.searched_s >= STILL_WAIT_S
-                or backdrop().new_area(turn.backdrop) > NEW_AREA * model.diameter**2
-            ):
-                return True
-            turn.glanced_s = now_s
-        return False
+    def with_news(self, now_s: float, tracked: Collection[ObjectModel]) -> list[ObjectModel]:
+        """Those that may be in a part of the scene that has changed since they were sought, the longest ago first."""
+        assert self._backdrop is not None
+        news_s = np.partition(self._backdrop.changed_s, -NEW_CELLS)[-NEW_CELLS]
+        return [
+            model
+            for model, turn in sorted(self._turns.items(), key=lambda pair: pair[1].searched_s)
+            if turn.searched_s < news_s and now_s - turn.searched_s >= _news_wait_s(model, model in tracked)
+        ]
 
-    def searched(
-        self, views: Views, models: Sequence[ObjectModel], tracked: Collection[ObjectModel], backdrop: Backdrop | None
-    ) -> None:
-        for model in self._turns.keys() & models:
-            shortest, longest = COPY_WAIT_S if model in tracked else (FIRST_WAIT_S, LONGEST_WAIT_S)
-            wait_s = min(longest, max(shortest, 2 * self._turns[model].wait_s))
-            seen = backdrop.over(self._turns[model].backdrop) if backdrop and model in tracked else None
-            self._turns[model] = _Turn(views.time_ns * 1e-9, wait_s, views.main.thumbnail, seen)
+    def new_cells(self, models: Sequence[ObjectModel]) -> Array:
+        assert self._backdrop is not None
+        return self._backdrop.changed_since(min(self._turns[model].searched_s for model in models))
+
+    def searched(self, now_s: float, model: ObjectModel, whole: bool, is_tracked: bool) -> None:
+        if (turn := self._turns.get(model)) is None:
+            return
+        least, growth = (FIRST_COPY_WAIT_S, COPY_WAIT_GROWTH) if is_tracked else (FIRST_WAIT_S, WAIT_GROWTH)
+        wait_s = min(LONGEST_WAIT_S, max(least, growth * turn.wait_s))
+        self._turns[model] = _Turn(now_s, wait_s, now_s) if whole else _Turn(turn.whole_s, turn.wait_s, now_s)
 
     def hurry(self, model: ObjectModel) -> None:
-        self._turns[model] = _Turn(wait_s=FIRST_WAIT_S / 2)
+        self._turns[model] = _Turn(wait_s=FIRST_WAIT_S / WAIT_GROWTH**2)
 
 
-def _differs(then: Array | None, now: Array) -> bool:
-    return then is None or then.shape != now.shape or (cv2.absdiff(then, now) > CHANGED_LEVEL).mean() > CHANGED_SHARE
+def _news_wait_s(model: ObjectModel, is_tracked: bool) -> float:
+    """A search in colour cannot be confined to what is new, and so costs as much as any other."""
+    return NEWS_WAIT_S if not is_tracked else COLOR_COPY_WAIT_S if model.found_in_color else COPY_NEWS_WAIT_S
 
 
 class SearchWorker(FairPool):

@@ -4,7 +4,7 @@ import itertools
 import time
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from posewire.checks.feed import FeedChecks
 from posewire.errors import InputError
@@ -19,6 +19,7 @@ from posewire.inference.runtime import Runtime
 from posewire.objects.detect.proposals import InstanceProposer, Proposer
 from posewire.objects.model import ObjectModel
 from posewire.tracking.hand_tracks import HandTracks
+from posewire.tracking.hints import Hints
 from posewire.tracking.interaction import Interactions
 from posewire.tracking.object_tracks import ObjectTracks
 from posewire.tracking.poses import Poses
@@ -33,6 +34,7 @@ class TrackerSettings:
     hand_length_m: float | None = None
     stills: bool = False  # treat each frame as unrelated to the last
     search_threads: int = 1  # for searching in line; the result does not depend on it
+    hints: Hints = field(default_factory=Hints)
 
     def __post_init__(self) -> None:
         low, high = HAND_LENGTH_RANGE_M
@@ -47,7 +49,8 @@ class Tracker:
 
     Objects are searched for in line, which is repeatable, unless a `worker` is given to do so in the background.
     A `hand_worker` likewise takes the large landmark network and the search for new hands off the frame path.
-    `objects`, and the hands' part of `settings`, may be reassigned between frames. Ids count up from `first_id`.
+    `objects`, and the hands' part and the hints of `settings`, may be reassigned between frames.
+    Ids count up from `first_id`.
     """
 
     def __init__(
@@ -81,7 +84,7 @@ class Tracker:
         given = Views(self._checks.screened(frame, arrival_ns), self._lenses)
         hands, objects = self._hands, self._objects
         self._follow_camera(given.place)
-        objects.models = self.objects
+        objects.models, objects.hints = self.objects, self.settings.hints
         hands.configure(self.settings.max_hands, self.settings.hand_length_m)
         views = self._checks.trusted(given)
         sightings = hands.sight(views.for_hands)
@@ -105,10 +108,12 @@ class Tracker:
         world_from_camera = frame.main.world_from_camera
         hand_poses, object_poses = hands.report(views.time_ns, world_from_camera), objects.report(world_from_camera)
         stage_ms = {name: 1000 * (b - a) for name, a, b in zip(("hands", "objects", "search"), clock, clock[1:])}
-        notices = self._checks.notices + self._unfindable(views)
+        notices = self._checks.notices + self._unfindable(views) + objects.log.notices()
         in_world, total_ms = world_from_camera is not None, 1000 * (time.perf_counter() - clock[0])
         header = frame.sequence, frame.main.time_ns, in_world, frame.world_epoch
-        return Poses(*header, hand_poses, object_poses, events, total_ms, stage_ms, notices)
+        return Poses(
+            *header, hand_poses, object_poses, events, total_ms, stage_ms, notices, searches=objects.statuses()
+        )
 
     def close(self) -> None:
         self._objects.cancel_search()
@@ -117,7 +122,7 @@ class Tracker:
         max_hands, length_m = self.settings.max_hands, self.settings.hand_length_m
         self._hands = HandTracks(self._runtime, self._ids, max_hands, length_m, self._hand_worker)
         self._objects = ObjectTracks(
-            self._runtime, self._ids, self._proposer, self._worker, self.settings.search_threads
+            self._runtime, self._ids, self._proposer, self._worker, self.settings.search_threads, self.settings.stills
         )
         self._interactions = Interactions()
         self._place: Place = 0, None
@@ -126,9 +131,8 @@ class Tracker:
         """Tracks are kept in the camera's frame. Where its motion is known, they stay put in the world."""
         before, self._place = self._place, place
         if (motion := camera_motion(before, place)) is not None:
-            for tracks in (self._hands.tracks, self._objects.tracks):
-                for track in tracks:
-                    track.rebase(motion)
+            for each in (*self._hands.tracks, self._objects):
+                each.rebase(motion)
 
     def _unfindable(self, views: Views) -> list[str]:
         if not self._objects.expects_depth and (

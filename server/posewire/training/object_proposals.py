@@ -10,16 +10,13 @@ from torch.nn import functional
 
 from posewire.compiled import Array
 from posewire.frames.features import DEPTH_CHANNELS, rgbd_features
-from posewire.geometry.camera import Camera
-from posewire.geometry.rigid import rigid
-from posewire.synthetic import clutter
-from posewire.synthetic.render import render
-from posewire.synthetic.sensor import Sensor, blotches
+from posewire.synthetic.sensor import blotches
 from posewire.training.networks import UNet
 from posewire.training.trainer import ExampleTask, Sample
+from posewire.training.workplaces import Shot, Workplaces, random_mesh
 
 SIDE_PX = 128
-VGA_PIXELS_PER_PIXEL = 3.0
+CROPS = 4  # of each shot
 
 
 class ObjectProposals(ExampleTask):
@@ -31,24 +28,11 @@ class ObjectProposals(ExampleTask):
         return nn.Sequential(UNet(3 + DEPTH_CHANNELS, 8, (16, 32, 64, 128), (1, 1, 2, 2), 3), nn.PixelShuffle(2))
 
     def render(self, rng: np.random.Generator) -> Iterator[Sample]:
-        stock = [clutter.random_thing(rng) for _ in range(300)]
-        backdrops = [clutter.random_backdrop(rng) for _ in range(40)]
+        workplaces = Workplaces(rng)
+        stock = [random_mesh(rng, workplaces.prints) for _ in range(200)]
         while True:
-            focal = rng.uniform(110, 380)
-            camera = Camera(SIDE_PX, SIDE_PX, focal, focal, SIDE_PX / 2, SIDE_PX / 2)
-            things = [stock[i] for i in rng.integers(len(stock), size=rng.integers(1, 15))]
-            distance = max(0.4, focal * np.exp(rng.uniform(np.log(0.0016), np.log(0.007))))
-            scene = clutter.table_scene(rng, things, backdrops, distance)
-            if rng.random() < 0.25:  # held up, away from any support
-                ahead = np.append(rng.normal(0, 0.1, 2), 1) * distance * rng.uniform(0.55, 0.8)
-                scene.placed[0] = (things[0], rigid(ahead) @ clutter.random_rotation(rng))
-            picture, sensor = render(camera, scene.placed, scene.light), Sensor.random(rng, VGA_PIXELS_PER_PIXEL)
-            yield {
-                "rgb": sensor.color(picture, rng),
-                "depth_mm": (sensor.depth(picture, camera, rng) * 1000).clip(0, 60_000).astype(np.uint16),
-                "instances": np.where(picture.labels < len(things), picture.labels + 1, 0).astype(np.uint8),
-                "focal": np.array(focal),
-            }
+            shot = workplaces.shoot([stock[i] for i in rng.integers(len(stock), size=rng.integers(1, 8))])
+            yield from (cropped(shot, rng) for _ in range(CROPS))
 
     def example(self, sample: Sample, rng: np.random.Generator) -> tuple[Array, ...]:
         flip, swap = rng.choice([1, -1]), rng.random() < 0.2
@@ -78,8 +62,25 @@ class ObjectProposals(ExampleTask):
         return functional.binary_cross_entropy_with_logits(output, targets[0], pos_weight=weights)
 
 
+def cropped(shot: Shot, rng: np.random.Generator) -> Sample:
+    assert shot.frame.color and shot.frame.depth
+    camera = shot.frame.color.camera
+    side = int(camera.height * rng.uniform(0.6, 1))
+    top, left = (int(rng.integers(whole - side + 1)) for whole in (camera.height, camera.width))
+
+    def cut(image: Array, interpolation: int = cv2.INTER_NEAREST_EXACT) -> Array:
+        return cv2.resize(image[top : top + side, left : left + side], (SIDE_PX, SIDE_PX), interpolation=interpolation)
+
+    return {
+        "rgb": cut(shot.frame.color.pixels, cv2.INTER_AREA),
+        "depth_mm": cut((shot.frame.depth.pixels * 1000).clip(0, 60_000).astype(np.uint16)),
+        "instances": cut((shot.labels + 1).astype(np.uint8)),
+        "focal": np.array(camera.fx * SIDE_PX / side),
+    }
+
+
 def _with_print(rgb: Array, instances: Array, rng: np.random.Generator) -> Array:
-    """Sharp marks on the table and on some objects, which the renderer's vertex colours cannot give."""
+    """Sharp marks on the table and on some objects, such as tape and labels."""
     marked = rgb.copy()
     for _ in range(rng.choice([0, 6, 25])):
         corners = (rng.uniform(0, SIDE_PX, 2) + rng.normal(0, rng.choice([3, 8, 25]), (4, 2))).astype(np.int32)

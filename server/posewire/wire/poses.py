@@ -1,5 +1,7 @@
 """Poses in their wire form."""
 
+from typing import NamedTuple
+
 from posewire.geometry.rigid import quaternion_of
 from posewire.hands.model.gestures import pointing_ray
 from posewire.hands.model.openxr import openxr_joints
@@ -7,14 +9,20 @@ from posewire.hands.model.surface import TRIANGLES, surface_vertices
 from posewire.tracking.poses import HandPose, ObjectPose, Poses, State, Status
 from posewire_client.v1 import poses_pb2 as pb
 
-Detail = tuple[bool, bool]  # OpenXR joints, and the hand's mesh
-PLAIN: Detail = (False, False)
+
+class Detail(NamedTuple):
+    openxr: bool = False
+    mesh: bool = False
+    searches: bool = False
+
+
+PLAIN = Detail()
 STATE_NUMBERS = {state: getattr(pb, f"TRACK_STATE_{state.name}") for state in State}
 _TRIANGLES = TRIANGLES.ravel().tolist()
 
 
 def read_detail(message: pb.Detail) -> Detail:
-    return message.openxr_joints, message.hand_mesh
+    return Detail(message.openxr_joints, message.hand_mesh, message.searches)
 
 
 def write_poses(poses: Poses, detail: Detail = PLAIN) -> pb.Poses:
@@ -32,6 +40,8 @@ def write_poses(poses: Poses, detail: Detail = PLAIN) -> pb.Poses:
         _write_object(thing, message)
     for event in poses.events:
         message.events.add(kind=f"EVENT_KIND_{event.kind.name}", hand_id=event.hand_id, object_id=event.object_id)
+    for status in poses.searches if detail.searches else ():
+        message.searches.add(**{name: getattr(status, name) for name in pb.SearchStatus.DESCRIPTOR.fields_by_name})
     return message
 
 
@@ -60,11 +70,11 @@ def _write_hand(hand: HandPose, result: pb.Poses, detail: Detail) -> None:
         ray_direction=direction.tolist(),
     )
     _write_status(hand, message)
-    if detail[0]:
+    if detail.openxr:
         joints = message.openxr
         for target, values in zip((joints.positions, joints.rotations, joints.radii), openxr_joints(hand.articulation)):
             target.extend(values.ravel().tolist())
-    if detail[1]:
+    if detail.mesh:
         message.mesh.vertices.extend(surface_vertices(hand.articulation).ravel().tolist())
         message.mesh.triangles.extend(_TRIANGLES)
 

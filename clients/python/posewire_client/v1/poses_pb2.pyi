@@ -160,8 +160,28 @@ class Event(_message.Message):
     object_id: int
     def __init__(self, kind: _Optional[_Union[EventKind, str]] = ..., hand_id: _Optional[int] = ..., object_id: _Optional[int] = ...) -> None: ...
 
+class SearchStatus(_message.Message):
+    __slots__ = ("name", "sought_ns", "found", "reason", "probability", "position", "rotation", "size_ratio")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SOUGHT_NS_FIELD_NUMBER: _ClassVar[int]
+    FOUND_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    PROBABILITY_FIELD_NUMBER: _ClassVar[int]
+    POSITION_FIELD_NUMBER: _ClassVar[int]
+    ROTATION_FIELD_NUMBER: _ClassVar[int]
+    SIZE_RATIO_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    sought_ns: int
+    found: bool
+    reason: str
+    probability: float
+    position: _containers.RepeatedScalarFieldContainer[float]
+    rotation: _containers.RepeatedScalarFieldContainer[float]
+    size_ratio: float
+    def __init__(self, name: _Optional[str] = ..., sought_ns: _Optional[int] = ..., found: _Optional[bool] = ..., reason: _Optional[str] = ..., probability: _Optional[float] = ..., position: _Optional[_Iterable[float]] = ..., rotation: _Optional[_Iterable[float]] = ..., size_ratio: _Optional[float] = ...) -> None: ...
+
 class Poses(_message.Message):
-    __slots__ = ("sequence", "capture_time_ns", "reference_frame", "hands", "objects", "events", "processing_ms", "notices", "server_capture_time_ns", "world_epoch", "valid_for_ms")
+    __slots__ = ("sequence", "capture_time_ns", "reference_frame", "hands", "objects", "events", "processing_ms", "notices", "server_capture_time_ns", "world_epoch", "valid_for_ms", "searches")
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     CAPTURE_TIME_NS_FIELD_NUMBER: _ClassVar[int]
     REFERENCE_FRAME_FIELD_NUMBER: _ClassVar[int]
@@ -173,6 +193,7 @@ class Poses(_message.Message):
     SERVER_CAPTURE_TIME_NS_FIELD_NUMBER: _ClassVar[int]
     WORLD_EPOCH_FIELD_NUMBER: _ClassVar[int]
     VALID_FOR_MS_FIELD_NUMBER: _ClassVar[int]
+    SEARCHES_FIELD_NUMBER: _ClassVar[int]
     sequence: int
     capture_time_ns: int
     reference_frame: ReferenceFrame
@@ -184,12 +205,15 @@ class Poses(_message.Message):
     server_capture_time_ns: int
     world_epoch: int
     valid_for_ms: int
-    def __init__(self, sequence: _Optional[int] = ..., capture_time_ns: _Optional[int] = ..., reference_frame: _Optional[_Union[ReferenceFrame, str]] = ..., hands: _Optional[_Iterable[_Union[Hand, _Mapping]]] = ..., objects: _Optional[_Iterable[_Union[TrackedObject, _Mapping]]] = ..., events: _Optional[_Iterable[_Union[Event, _Mapping]]] = ..., processing_ms: _Optional[float] = ..., notices: _Optional[_Iterable[str]] = ..., server_capture_time_ns: _Optional[int] = ..., world_epoch: _Optional[int] = ..., valid_for_ms: _Optional[int] = ...) -> None: ...
+    searches: _containers.RepeatedCompositeFieldContainer[SearchStatus]
+    def __init__(self, sequence: _Optional[int] = ..., capture_time_ns: _Optional[int] = ..., reference_frame: _Optional[_Union[ReferenceFrame, str]] = ..., hands: _Optional[_Iterable[_Union[Hand, _Mapping]]] = ..., objects: _Optional[_Iterable[_Union[TrackedObject, _Mapping]]] = ..., events: _Optional[_Iterable[_Union[Event, _Mapping]]] = ..., processing_ms: _Optional[float] = ..., notices: _Optional[_Iterable[str]] = ..., server_capture_time_ns: _Optional[int] = ..., world_epoch: _Optional[int] = ..., valid_for_ms: _Optional[int] = ..., searches: _Optional[_Iterable[_Union[SearchStatus, _Mapping]]] = ...) -> None: ...
 
 class Detail(_message.Message):
-    __slots__ = ("openxr_joints", "hand_mesh")
+    __slots__ = ("openxr_joints", "hand_mesh", "searches")
     OPENXR_JOINTS_FIELD_NUMBER: _ClassVar[int]
     HAND_MESH_FIELD_NUMBER: _ClassVar[int]
+    SEARCHES_FIELD_NUMBER: _ClassVar[int]
     openxr_joints: bool
     hand_mesh: bool
-    def __init__(self, openxr_joints: _Optional[bool] = ..., hand_mesh: _Optional[bool] = ...) -> None: ...
+    searches: bool
+    def __init__(self, openxr_joints: _Optional[bool] = ..., hand_mesh: _Optional[bool] = ..., searches: _Optional[bool] = ...) -> None: ...

@@ -26,7 +26,7 @@ from posewire_client.v1 import frame_pb2 as posewire_dot_v1_dot_frame__pb2
 from posewire_client.v1 import poses_pb2 as posewire_dot_v1_dot_poses__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19posewire/v1/service.proto\x12\x0bposewire.v1\x1a\x17posewire/v1/frame.proto\x1a\x17posewire/v1/poses.proto\"\x9d\x02\n\x0b\x46\x65\x65\x64Options\x12\x0c\n\x04\x66\x65\x65\x64\x18\x01 \x01(\t\x12\x0f\n\x07objects\x18\x02 \x03(\t\x12\x12\n\nno_objects\x18\x03 \x01(\x08\x12\x16\n\tmax_hands\x18\x04 \x01(\rH\x00\x88\x01\x01\x12\x1a\n\rhand_length_m\x18\x05 \x01(\x02H\x01\x88\x01\x01\x12\x13\n\x0b\x65very_frame\x18\x06 \x01(\x08\x12\x0e\n\x06stills\x18\x07 \x01(\x08\x12#\n\x06\x64\x65tail\x18\x08 \x01(\x0b\x32\x13.posewire.v1.Detail\x12\x15\n\rpublisher_key\x18\t \x01(\t\x12\x12\n\nheartbeats\x18\n \x01(\x08\x12\x12\n\nhighest_id\x18\x0b \x01(\rB\x0c\n\n_max_handsB\x10\n\x0e_hand_length_m\"\xa5\x01\n\x0cTrackRequest\x12)\n\x07options\x18\x01 \x01(\x0b\x32\x18.posewire.v1.FeedOptions\x12!\n\x05\x66rame\x18\x02 \x01(\x0b\x32\x12.posewire.v1.Frame\x12\x1c\n\x0f\x63lock_offset_ns\x18\x03 \x01(\x03H\x00\x88\x01\x01\x12\x15\n\rframes_unsent\x18\x04 \x01(\rB\x12\n\x10_clock_offset_ns\"Y\n\x10SubscribeRequest\x12\x0c\n\x04\x66\x65\x65\x64\x18\x01 \x01(\t\x12#\n\x06\x64\x65tail\x18\x02 \x01(\x0b\x32\x13.posewire.v1.Detail\x12\x12\n\nhighest_id\x18\x03 \x01(\r\"\x12\n\x10ListFeedsRequest\"\xca\x01\n\x08\x46\x65\x65\x64Info\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x15\n\rhas_publisher\x18\x02 \x01(\x08\x12\x13\n\x0bsubscribers\x18\x03 \x01(\r\x12\x17\n\x0f\x66rames_received\x18\x04 \x01(\x04\x12\x16\n\x0e\x66rames_dropped\x18\x05 \x01(\x04\x12\x15\n\rframes_unsent\x18\x06 \x01(\x04\x12\x0f\n\x07stalled\x18\x07 \x01(\x08\x12\x0f\n\x07notices\x18\x08 \x03(\t\x12\x1a\n\x12results_per_second\x18\t \x01(\x02\"9\n\x11ListFeedsResponse\x12$\n\x05\x66\x65\x65\x64s\x18\x01 \x03(\x0b\x32\x15.posewire.v1.FeedInfo\"0\n\x0cSymmetryAxis\x12\x11\n\tdirection\x18\x01 \x03(\x01\x12\r\n\x05point\x18\x02 \x03(\x01\"\xe0\x02\n\x10\x41\x64\x64ObjectRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08\x66ilename\x18\x02 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x12\x41\n\ncompanions\x18\x04 \x03(\x0b\x32-.posewire.v1.AddObjectRequest.CompanionsEntry\x12!\n\x05units\x18\x05 \x01(\x0e\x32\x12.posewire.v1.Units\x12)\n\x0esymmetry_turns\x18\x06 \x03(\x0b\x32\x11.posewire.v1.Pose\x12\x30\n\rsymmetry_axes\x18\x07 \x03(\x0b\x32\x19.posewire.v1.SymmetryAxis\x12\x17\n\x0fprinted_width_m\x18\x08 \x01(\x01\x12\x0f\n\x07trained\x18\t \x01(\x0c\x1a\x31\n\x0f\x43ompanionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\x8b\x01\n\nObjectInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06size_m\x18\x02 \x03(\x02\x12\x10\n\x08\x63\x65ntre_m\x18\x03 \x03(\x02\x12\x11\n\ttriangles\x18\x04 \x01(\r\x12\x0f\n\x07\x63olored\x18\x05 \x01(\x08\x12\x11\n\tsymmetric\x18\x06 \x01(\x08\x12\x16\n\x0e\x66ound_in_color\x18\x07 \x01(\x08\"\x14\n\x12ListObjectsRequest\"?\n\x13ListObjectsResponse\x12(\n\x07objects\x18\x01 \x03(\x0b\x32\x17.posewire.v1.ObjectInfo\"#\n\x13RemoveObjectRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x16\n\x14RemoveObjectResponse\"\x10\n\x0eGetTimeRequest\")\n\x0fGetTimeResponse\x12\x16\n\x0eserver_time_ns\x18\x01 \x01(\x03*U\n\x05Units\x12\x15\n\x11UNITS_UNSPECIFIED\x10\x00\x12\x0b\n\x07UNITS_M\x10\x01\x12\x0c\n\x08UNITS_CM\x10\x02\x12\x0c\n\x08UNITS_MM\x10\x03\x12\x0c\n\x08UNITS_IN\x10\x04\x32\x86\x04\n\x08Posewire\x12:\n\x05Track\x12\x19.posewire.v1.TrackRequest\x1a\x12.posewire.v1.Poses(\x01\x30\x01\x12@\n\tSubscribe\x12\x1d.posewire.v1.SubscribeRequest\x1a\x12.posewire.v1.Poses0\x01\x12J\n\tListFeeds\x12\x1d.posewire.v1.ListFeedsRequest\x1a\x1e.posewire.v1.ListFeedsResponse\x12\x43\n\tAddObject\x12\x1d.posewire.v1.AddObjectRequest\x1a\x17.posewire.v1.ObjectInfo\x12P\n\x0bListObjects\x12\x1f.posewire.v1.ListObjectsRequest\x1a .posewire.v1.ListObjectsResponse\x12S\n\x0cRemoveObject\x12 .posewire.v1.RemoveObjectRequest\x1a!.posewire.v1.RemoveObjectResponse\x12\x44\n\x07GetTime\x12\x1b.posewire.v1.GetTimeRequest\x1a\x1c.posewire.v1.GetTimeResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19posewire/v1/service.proto\x12\x0bposewire.v1\x1a\x17posewire/v1/frame.proto\x1a\x17posewire/v1/poses.proto\"%\n\x06\x43opies\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\r\"\xd5\x02\n\x0b\x46\x65\x65\x64Options\x12\x0c\n\x04\x66\x65\x65\x64\x18\x01 \x01(\t\x12\x0f\n\x07objects\x18\x02 \x03(\t\x12\x12\n\nno_objects\x18\x03 \x01(\x08\x12\x16\n\tmax_hands\x18\x04 \x01(\rH\x00\x88\x01\x01\x12\x1a\n\rhand_length_m\x18\x05 \x01(\x02H\x01\x88\x01\x01\x12\x13\n\x0b\x65very_frame\x18\x06 \x01(\x08\x12\x0e\n\x06stills\x18\x07 \x01(\x08\x12#\n\x06\x64\x65tail\x18\x08 \x01(\x0b\x32\x13.posewire.v1.Detail\x12\x15\n\rpublisher_key\x18\t \x01(\t\x12\x12\n\nheartbeats\x18\n \x01(\x08\x12\x12\n\nhighest_id\x18\x0b \x01(\r\x12#\n\x06\x63opies\x18\x0c \x03(\x0b\x32\x13.posewire.v1.Copies\x12\x11\n\tworkspace\x18\r \x03(\x02\x42\x0c\n\n_max_handsB\x10\n\x0e_hand_length_m\"\xa5\x01\n\x0cTrackRequest\x12)\n\x07options\x18\x01 \x01(\x0b\x32\x18.posewire.v1.FeedOptions\x12!\n\x05\x66rame\x18\x02 \x01(\x0b\x32\x12.posewire.v1.Frame\x12\x1c\n\x0f\x63lock_offset_ns\x18\x03 \x01(\x03H\x00\x88\x01\x01\x12\x15\n\rframes_unsent\x18\x04 \x01(\rB\x12\n\x10_clock_offset_ns\"Y\n\x10SubscribeRequest\x12\x0c\n\x04\x66\x65\x65\x64\x18\x01 \x01(\t\x12#\n\x06\x64\x65tail\x18\x02 \x01(\x0b\x32\x13.posewire.v1.Detail\x12\x12\n\nhighest_id\x18\x03 \x01(\r\"\x12\n\x10ListFeedsRequest\"\xca\x01\n\x08\x46\x65\x65\x64Info\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x15\n\rhas_publisher\x18\x02 \x01(\x08\x12\x13\n\x0bsubscribers\x18\x03 \x01(\r\x12\x17\n\x0f\x66rames_received\x18\x04 \x01(\x04\x12\x16\n\x0e\x66rames_dropped\x18\x05 \x01(\x04\x12\x15\n\rframes_unsent\x18\x06 \x01(\x04\x12\x0f\n\x07stalled\x18\x07 \x01(\x08\x12\x0f\n\x07notices\x18\x08 \x03(\t\x12\x1a\n\x12results_per_second\x18\t \x01(\x02\"9\n\x11ListFeedsResponse\x12$\n\x05\x66\x65\x65\x64s\x18\x01 \x03(\x0b\x32\x15.posewire.v1.FeedInfo\"0\n\x0cSymmetryAxis\x12\x11\n\tdirection\x18\x01 \x03(\x01\x12\r\n\x05point\x18\x02 \x03(\x01\"\xe0\x02\n\x10\x41\x64\x64ObjectRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08\x66ilename\x18\x02 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x12\x41\n\ncompanions\x18\x04 \x03(\x0b\x32-.posewire.v1.AddObjectRequest.CompanionsEntry\x12!\n\x05units\x18\x05 \x01(\x0e\x32\x12.posewire.v1.Units\x12)\n\x0esymmetry_turns\x18\x06 \x03(\x0b\x32\x11.posewire.v1.Pose\x12\x30\n\rsymmetry_axes\x18\x07 \x03(\x0b\x32\x19.posewire.v1.SymmetryAxis\x12\x17\n\x0fprinted_width_m\x18\x08 \x01(\x01\x12\x0f\n\x07trained\x18\t \x01(\x0c\x1a\x31\n\x0f\x43ompanionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\x8b\x01\n\nObjectInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06size_m\x18\x02 \x03(\x02\x12\x10\n\x08\x63\x65ntre_m\x18\x03 \x03(\x02\x12\x11\n\ttriangles\x18\x04 \x01(\r\x12\x0f\n\x07\x63olored\x18\x05 \x01(\x08\x12\x11\n\tsymmetric\x18\x06 \x01(\x08\x12\x16\n\x0e\x66ound_in_color\x18\x07 \x01(\x08\"\x14\n\x12ListObjectsRequest\"?\n\x13ListObjectsResponse\x12(\n\x07objects\x18\x01 \x03(\x0b\x32\x17.posewire.v1.ObjectInfo\"#\n\x13RemoveObjectRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x16\n\x14RemoveObjectResponse\"\x10\n\x0eGetTimeRequest\")\n\x0fGetTimeResponse\x12\x16\n\x0eserver_time_ns\x18\x01 \x01(\x03*U\n\x05Units\x12\x15\n\x11UNITS_UNSPECIFIED\x10\x00\x12\x0b\n\x07UNITS_M\x10\x01\x12\x0c\n\x08UNITS_CM\x10\x02\x12\x0c\n\x08UNITS_MM\x10\x03\x12\x0c\n\x08UNITS_IN\x10\x04\x32\x86\x04\n\x08Posewire\x12:\n\x05Track\x12\x19.posewire.v1.TrackRequest\x1a\x12.posewire.v1.Poses(\x01\x30\x01\x12@\n\tSubscribe\x12\x1d.posewire.v1.SubscribeRequest\x1a\x12.posewire.v1.Poses0\x01\x12J\n\tListFeeds\x12\x1d.posewire.v1.ListFeedsRequest\x1a\x1e.posewire.v1.ListFeedsResponse\x12\x43\n\tAddObject\x12\x1d.posewire.v1.AddObjectRequest\x1a\x17.posewire.v1.ObjectInfo\x12P\n\x0bListObjects\x12\x1f.posewire.v1.ListObjectsRequest\x1a .posewire.v1.ListObjectsResponse\x12S\n\x0cRemoveObject\x12 .posewire.v1.RemoveObjectRequest\x1a!.posewire.v1.RemoveObjectResponse\x12\x44\n\x07GetTime\x12\x1b.posewire.v1.GetTimeRequest\x1a\x1c.posewire.v1.GetTimeResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,40 +35,42 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_ADDOBJECTREQUEST_COMPANIONSENTRY']._loaded_options = None
   _globals['_ADDOBJECTREQUEST_COMPANIONSENTRY']._serialized_options = b'8\001'
-  _globals['_UNITS']._serialized_start=1679
-  _globals['_UNITS']._serialized_end=1764
-  _globals['_FEEDOPTIONS']._serialized_start=93
-  _globals['_FEEDOPTIONS']._serialized_end=378
-  _globals['_TRACKREQUEST']._serialized_start=381
-  _globals['_TRACKREQUEST']._serialized_end=546
-  _globals['_SUBSCRIBEREQUEST']._serialized_start=548
-  _globals['_SUBSCRIBEREQUEST']._serialized_end=637
-  _globals['_LISTFEEDSREQUEST']._serialized_start=639
-  _globals['_LISTFEEDSREQUEST']._serialized_end=657
-  _globals['_FEEDINFO']._serialized_start=660
-  _globals['_FEEDINFO']._serialized_end=862
-  _globals['_LISTFEEDSRESPONSE']._serialized_start=864
-  _globals['_LISTFEEDSRESPONSE']._serialized_end=921
-  _globals['_SYMMETRYAXIS']._serialized_start=923
-  _globals['_SYMMETRYAXIS']._serialized_end=971
-  _globals['_ADDOBJECTREQUEST']._serialized_start=974
-  _globals['_ADDOBJECTREQUEST']._serialized_end=1326
-  _globals['_ADDOBJECTREQUEST_COMPANIONSENTRY']._serialized_start=1277
-  _globals['_ADDOBJECTREQUEST_COMPANIONSENTRY']._serialized_end=1326
-  _globals['_OBJECTINFO']._serialized_start=1329
-  _globals['_OBJECTINFO']._serialized_end=1468
-  _globals['_LISTOBJECTSREQUEST']._serialized_start=1470
-  _globals['_LISTOBJECTSREQUEST']._serialized_end=1490
-  _globals['_LISTOBJECTSRESPONSE']._serialized_start=1492
-  _globals['_LISTOBJECTSRESPONSE']._serialized_end=1555
-  _globals['_REMOVEOBJECTREQUEST']._serialized_start=1557
-  _globals['_REMOVEOBJECTREQUEST']._serialized_end=1592
-  _globals['_REMOVEOBJECTRESPONSE']._serialized_start=1594
-  _globals['_REMOVEOBJECTRESPONSE']._serialized_end=1616
-  _globals['_GETTIMEREQUEST']._serialized_start=1618
-  _globals['_GETTIMEREQUEST']._serialized_end=1634
-  _globals['_GETTIMERESPONSE']._serialized_start=1636
-  _globals['_GETTIMERESPONSE']._serialized_end=1677
-  _globals['_POSEWIRE']._serialized_start=1767
-  _globals['_POSEWIRE']._serialized_end=2285
+  _globals['_UNITS']._serialized_start=1774
+  _globals['_UNITS']._serialized_end=1859
+  _globals['_COPIES']._serialized_start=92
+  _globals['_COPIES']._serialized_end=129
+  _globals['_FEEDOPTIONS']._serialized_start=132
+  _globals['_FEEDOPTIONS']._serialized_end=473
+  _globals['_TRACKREQUEST']._serialized_start=476
+  _globals['_TRACKREQUEST']._serialized_end=641
+  _globals['_SUBSCRIBEREQUEST']._serialized_start=643
+  _globals['_SUBSCRIBEREQUEST']._serialized_end=732
+  _globals['_LISTFEEDSREQUEST']._serialized_start=734
+  _globals['_LISTFEEDSREQUEST']._serialized_end=752
+  _globals['_FEEDINFO']._serialized_start=755
+  _globals['_FEEDINFO']._serialized_end=957
+  _globals['_LISTFEEDSRESPONSE']._serialized_start=959
+  _globals['_LISTFEEDSRESPONSE']._serialized_end=1016
+  _globals['_SYMMETRYAXIS']._serialized_start=1018
+  _globals['_SYMMETRYAXIS']._serialized_end=1066
+  _globals['_ADDOBJECTREQUEST']._serialized_start=1069
+  _globals['_ADDOBJECTREQUEST']._serialized_end=1421
+  _globals['_ADDOBJECTREQUEST_COMPANIONSENTRY']._serialized_start=1372
+  _globals['_ADDOBJECTREQUEST_COMPANIONSENTRY']._serialized_end=1421
+  _globals['_OBJECTINFO']._serialized_start=1424
+  _globals['_OBJECTINFO']._serialized_end=1563
+  _globals['_LISTOBJECTSREQUEST']._serialized_start=1565
+  _globals['_LISTOBJECTSREQUEST']._serialized_end=1585
+  _globals['_LISTOBJECTSRESPONSE']._serialized_start=1587
+  _globals['_LISTOBJECTSRESPONSE']._serialized_end=1650
+  _globals['_REMOVEOBJECTREQUEST']._serialized_start=1652
+  _globals['_REMOVEOBJECTREQUEST']._serialized_end=1687
+  _globals['_REMOVEOBJECTRESPONSE']._serialized_start=1689
+  _globals['_REMOVEOBJECTRESPONSE']._serialized_end=1711
+  _globals['_GETTIMEREQUEST']._serialized_start=1713
+  _globals['_GETTIMEREQUEST']._serialized_end=1729
+  _globals['_GETTIMERESPONSE']._serialized_start=1731
+  _globals['_GETTIMERESPONSE']._serialized_end=1772
+  _globals['_POSEWIRE']._serialized_start=1862
+  _globals['_POSEWIRE']._serialized_end=2380
 # @@protoc_insertion_point(module_scope)

@@ -22,8 +22,16 @@ UNITS_CM: Units
 UNITS_MM: Units
 UNITS_IN: Units
 
+class Copies(_message.Message):
+    __slots__ = ("name", "count")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    count: int
+    def __init__(self, name: _Optional[str] = ..., count: _Optional[int] = ...) -> None: ...
+
 class FeedOptions(_message.Message):
-    __slots__ = ("feed", "objects", "no_objects", "max_hands", "hand_length_m", "every_frame", "stills", "detail", "publisher_key", "heartbeats", "highest_id")
+    __slots__ = ("feed", "objects", "no_objects", "max_hands", "hand_length_m", "every_frame", "stills", "detail", "publisher_key", "heartbeats", "highest_id", "copies", "workspace")
     FEED_FIELD_NUMBER: _ClassVar[int]
     OBJECTS_FIELD_NUMBER: _ClassVar[int]
     NO_OBJECTS_FIELD_NUMBER: _ClassVar[int]
@@ -35,6 +43,8 @@ class FeedOptions(_message.Message):
     PUBLISHER_KEY_FIELD_NUMBER: _ClassVar[int]
     HEARTBEATS_FIELD_NUMBER: _ClassVar[int]
     HIGHEST_ID_FIELD_NUMBER: _ClassVar[int]
+    COPIES_FIELD_NUMBER: _ClassVar[int]
+    WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     feed: str
     objects: _containers.RepeatedScalarFieldContainer[str]
     no_objects: bool
@@ -46,7 +56,9 @@ class FeedOptions(_message.Message):
     publisher_key: str
     heartbeats: bool
     highest_id: int
-    def __init__(self, feed: _Optional[str] = ..., objects: _Optional[_Iterable[str]] = ..., no_objects: _Optional[bool] = ..., max_hands: _Optional[int] = ..., hand_length_m: _Optional[float] = ..., every_frame: _Optional[bool] = ..., stills: _Optional[bool] = ..., detail: _Optional[_Union[_poses_pb2.Detail, _Mapping]] = ..., publisher_key: _Optional[str] = ..., heartbeats: _Optional[bool] = ..., highest_id: _Optional[int] = ...) -> None: ...
+    copies: _containers.RepeatedCompositeFieldContainer[Copies]
+    workspace: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, feed: _Optional[str] = ..., objects: _Optional[_Iterable[str]] = ..., no_objects: _Optional[bool] = ..., max_hands: _Optional[int] = ..., hand_length_m: _Optional[float] = ..., every_frame: _Optional[bool] = ..., stills: _Optional[bool] = ..., detail: _Optional[_Union[_poses_pb2.Detail, _Mapping]] = ..., publisher_key: _Optional[str] = ..., heartbeats: _Optional[bool] = ..., highest_id: _Optional[int] = ..., copies: _Optional[_Iterable[_Union[Copies, _Mapping]]] = ..., workspace: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class TrackRequest(_message.Message):
     __slots__ = ("options", "frame", "clock_offset_ns", "frames_unsent")

@@ -568,6 +568,61 @@ namespace Posewire.V1
         }
     }
 
+    public sealed class SearchStatus : IMessage
+    {
+        public string Name = "";
+        public long SoughtNs; public bool HasSoughtNs;
+        public bool Found;
+        public string Reason = "";
+        public float Probability;
+        public readonly List<float> Position = new List<float>();
+        public readonly List<float> Rotation = new List<float>();
+        public float SizeRatio;
+        public void Clear()
+        {
+            Name = "";
+            SoughtNs = default; HasSoughtNs = false;
+            Found = default;
+            Reason = "";
+            Probability = default;
+            Position.Clear();
+            Rotation.Clear();
+            SizeRatio = default;
+        }
+        public void WriteTo(ByteBuffer output)
+        {
+            { output.WriteVarint(10); output.WriteString(Name); }
+            if (HasSoughtNs) { output.WriteVarint(16); output.WriteVarint((ulong)SoughtNs); }
+            { output.WriteVarint(24); output.WriteVarint(Found ? 1u : 0u); }
+            { output.WriteVarint(34); output.WriteString(Reason); }
+            { output.WriteVarint(45); output.WriteFloat(Probability); }
+            for (var i = 0; i < Position.Count; i++) { output.WriteVarint(53); output.WriteFloat(Position[i]); }
+            for (var i = 0; i < Rotation.Count; i++) { output.WriteVarint(61); output.WriteFloat(Rotation[i]); }
+            { output.WriteVarint(69); output.WriteFloat(SizeRatio); }
+        }
+        public void MergeFrom(WireReader input)
+        {
+            while (!input.Done)
+            {
+                var tag = input.ReadVarint();
+                switch (tag)
+                {
+                    case 10: Name = input.ReadString(); break;
+                    case 16: SoughtNs = (long)input.ReadVarint(); HasSoughtNs = true; break;
+                    case 24: Found = input.ReadVarint() != 0; break;
+                    case 34: Reason = input.ReadString(); break;
+                    case 45: Probability = input.ReadFloat(); break;
+                    case 53: Position.Add(input.ReadFloat()); break;
+                    case 50: for (var packed = input.ReadDelimited(); !packed.Done;) Position.Add(packed.ReadFloat()); break;
+                    case 61: Rotation.Add(input.ReadFloat()); break;
+                    case 58: for (var packed = input.ReadDelimited(); !packed.Done;) Rotation.Add(packed.ReadFloat()); break;
+                    case 69: SizeRatio = input.ReadFloat(); break;
+                    default: input.Skip(tag); break;
+                }
+            }
+        }
+    }
+
     public sealed class Poses : IMessage
     {
         public uint Sequence;
@@ -581,6 +636,7 @@ namespace Posewire.V1
         public long ServerCaptureTimeNs; public bool HasServerCaptureTimeNs;
         public uint WorldEpoch;
         public uint ValidForMs;
+        public readonly Repeated<SearchStatus> Searches = new Repeated<SearchStatus>();
         public void Clear()
         {
             Sequence = default;
@@ -594,6 +650,7 @@ namespace Posewire.V1
             ServerCaptureTimeNs = default; HasServerCaptureTimeNs = false;
             WorldEpoch = default;
             ValidForMs = default;
+            Searches.Clear();
         }
         public void WriteTo(ByteBuffer output)
         {
@@ -608,6 +665,7 @@ namespace Posewire.V1
             if (HasServerCaptureTimeNs) { output.WriteVarint(72); output.WriteVarint((ulong)ServerCaptureTimeNs); }
             { output.WriteVarint(80); output.WriteVarint((ulong)WorldEpoch); }
             { output.WriteVarint(88); output.WriteVarint((ulong)ValidForMs); }
+            for (var i = 0; i < Searches.Count; i++) { output.WriteVarint(98); output.WriteMessage(Searches[i]); }
         }
         public void MergeFrom(WireReader input)
         {
@@ -627,6 +685,7 @@ namespace Posewire.V1
                     case 72: ServerCaptureTimeNs = (long)input.ReadVarint(); HasServerCaptureTimeNs = true; break;
                     case 80: WorldEpoch = (uint)input.ReadVarint(); break;
                     case 88: ValidForMs = (uint)input.ReadVarint(); break;
+                    case 98: Searches.Add().MergeFrom(input.ReadDelimited()); break;
                     default: input.Skip(tag); break;
                 }
             }
@@ -637,15 +696,18 @@ namespace Posewire.V1
     {
         public bool OpenxrJoints;
         public bool HandMesh;
+        public bool Searches;
         public void Clear()
         {
             OpenxrJoints = default;
             HandMesh = default;
+            Searches = default;
         }
         public void WriteTo(ByteBuffer output)
         {
             { output.WriteVarint(8); output.WriteVarint(OpenxrJoints ? 1u : 0u); }
             { output.WriteVarint(16); output.WriteVarint(HandMesh ? 1u : 0u); }
+            { output.WriteVarint(24); output.WriteVarint(Searches ? 1u : 0u); }
         }
         public void MergeFrom(WireReader input)
         {
@@ -656,6 +718,36 @@ namespace Posewire.V1
                 {
                     case 8: OpenxrJoints = input.ReadVarint() != 0; break;
                     case 16: HandMesh = input.ReadVarint() != 0; break;
+                    case 24: Searches = input.ReadVarint() != 0; break;
+                    default: input.Skip(tag); break;
+                }
+            }
+        }
+    }
+
+    public sealed class Copies : IMessage
+    {
+        public string Name = "";
+        public uint Count;
+        public void Clear()
+        {
+            Name = "";
+            Count = default;
+        }
+        public void WriteTo(ByteBuffer output)
+        {
+            { output.WriteVarint(10); output.WriteString(Name); }
+            { output.WriteVarint(16); output.WriteVarint((ulong)Count); }
+        }
+        public void MergeFrom(WireReader input)
+        {
+            while (!input.Done)
+            {
+                var tag = input.ReadVarint();
+                switch (tag)
+                {
+                    case 10: Name = input.ReadString(); break;
+                    case 16: Count = (uint)input.ReadVarint(); break;
                     default: input.Skip(tag); break;
                 }
             }
@@ -675,6 +767,8 @@ namespace Posewire.V1
         public string PublisherKey = "";
         public bool Heartbeats;
         public uint HighestId;
+        public readonly Repeated<Copies> Copies = new Repeated<Copies>();
+        public readonly List<float> Workspace = new List<float>();
         public void Clear()
         {
             Feed = "";
@@ -688,6 +782,8 @@ namespace Posewire.V1
             PublisherKey = "";
             Heartbeats = default;
             HighestId = default;
+            Copies.Clear();
+            Workspace.Clear();
         }
         public void WriteTo(ByteBuffer output)
         {
@@ -702,6 +798,8 @@ namespace Posewire.V1
             { output.WriteVarint(74); output.WriteString(PublisherKey); }
             { output.WriteVarint(80); output.WriteVarint(Heartbeats ? 1u : 0u); }
             { output.WriteVarint(88); output.WriteVarint((ulong)HighestId); }
+            for (var i = 0; i < Copies.Count; i++) { output.WriteVarint(98); output.WriteMessage(Copies[i]); }
+            for (var i = 0; i < Workspace.Count; i++) { output.WriteVarint(109); output.WriteFloat(Workspace[i]); }
         }
         public void MergeFrom(WireReader input)
         {
@@ -721,6 +819,9 @@ namespace Posewire.V1
                     case 74: PublisherKey = input.ReadString(); break;
                     case 80: Heartbeats = input.ReadVarint() != 0; break;
                     case 88: HighestId = (uint)input.ReadVarint(); break;
+                    case 98: Copies.Add().MergeFrom(input.ReadDelimited()); break;
+                    case 109: Workspace.Add(input.ReadFloat()); break;
+                    case 106: for (var packed = input.ReadDelimited(); !packed.Done;) Workspace.Add(packed.ReadFloat()); break;
                     default: input.Skip(tag); break;
                 }
             }

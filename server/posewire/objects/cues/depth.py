@@ -4,8 +4,8 @@ from posewire.compiled import Array, kernel
 from posewire.estimation.normal_equations import add_rigid_row, allow_offset, cauchy, empty_system, tukey
 from posewire.frames.view import measured_point
 from posewire.frames.views import Pixels
-from posewire.geometry.vectors import column, dot, move, rotate, row, sub, unit
-from posewire.objects.cues.occlusion import behind_hand
+from posewire.geometry.vectors import column, dot, move, norm, rotate, row, sub, unit
+from posewire.objects.cues.occlusion import behind_hand, depth_noise
 from posewire.objects.prepare.templates import Templates, without_spin
 
 BEST_DEPTH_M = 0.001
@@ -41,3 +41,14 @@ def depth_rows(
             system[i, j] *= scale
     allow_offset(system, 0, unit(sub(origin, lens.origin)), RANGE_BIAS_M)
     return system
+
+
+@kernel
+def range_ratio(model: Templates, view: int, pose: Array, pixels: Pixels, hands: Array) -> float:
+    """How much farther the readings are than the object, by least squares along the line of sight."""
+    middle = column(pose, 3)
+    system = depth_rows(model, view, pose, pixels, hands, INDEPENDENT_READINGS, 4 * depth_noise(middle[2]))
+    sight, pull, information = unit(middle), 0.0, 1.0
+    for i in range(3):
+        pull, information = pull + sight[i] * system[i, 6], information + sight[i] * dot(row(system, i), sight)
+    return 1 + pull / information / norm(middle)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from posewire.frames.views import Pixels
 from posewire.geometry.mesh import voxel_groups
 from posewire.geometry.vectors import Vector, dot, pixels_per_metre, project, put, row, unit, unproject
 from posewire.objects.cues.occlusion import depth_noise
+from posewire.objects.detect.outlines import proposal_profiles
+from posewire.objects.prepare.profiles import Profiles
 from posewire.objects.prepare.templates import Surface
 
 GRID_READINGS = 320 * 240
@@ -38,12 +41,18 @@ class Cloud:
 class SceneClouds:
     """The readings inside proposals that `wanted` keeps, thinned to whatever spacing each object needs."""
 
-    def __init__(self, pixels: Pixels, planes: list[Plane], labels: Array, wanted: Callable[[Array], Array]) -> None:
+    def __init__(
+        self, pixels: Pixels, planes: Callable[[], list[Plane]], labels: Array, wanted: Callable[[Array], Array]
+    ) -> None:
         points, labels = _readings(pixels, labels)
         keep = wanted(points)
         self._pixels, self.points, self.labels = pixels, points[keep], labels[keep]
         self._clouds: dict[int, Cloud] = {}
         self._planes = planes
+
+    @cached_property
+    def profiles(self) -> Profiles:
+        return proposal_profiles(self.points, self.labels)
 
     def at(self, spacing_m: float) -> Cloud:
         level = round(2 * math.log2(spacing_m))
@@ -56,7 +65,7 @@ class SceneClouds:
             points, normals, colors = _orient(self._pixels, self.points[chosen], radius_m)
             solid = normals.any(axis=1)
             surface, areas = Surface(points[solid], normals[solid], colors[solid]), np.zeros(solid.sum())
-            for plane in self._planes[::-1]:
+            for plane in self._planes()[::-1]:
                 areas[_on_plane(surface.points, surface.normals, plane.equation)] = plane.area
             self._clouds[level] = Cloud(surface, self.labels[chosen][solid], areas)
         return self._clouds[level]

@@ -15,12 +15,13 @@ from posewire.geometry.vectors import sigmoid
 from posewire.inference.runtime import Network, Runtime
 from posewire.objects.cues.alignment import GOLDEN_RAD, Alignment, settle
 from posewire.objects.cues.appearance import UNKNOWN
-from posewire.objects.detect.depth_search import CHECKED_POINTS
 from posewire.objects.detect.find import Find
 from posewire.objects.detect.part_matching import PartField
 from posewire.objects.detect.places import centred_on, likely_places, look_closely
+from posewire.objects.detect.polish import STUDY
 from posewire.objects.model import ObjectModel
-from posewire.objects.verify import ACCEPT, check
+from posewire.objects.verifier.evidence import gather
+from posewire.objects.verifier.network import ACCEPT
 
 PLACES, POSES_PER_PLACE, CANDIDATES = 4, 3, 5
 ROLLS = np.arange(4) * math.pi / 2 + 0.3
@@ -47,7 +48,7 @@ class Candidate(NamedTuple):
 
     def odds(self, views: Views) -> float:
         model, pose = self.field.model, self.alignment.pose
-        seen = check(model.templates, pose, views.pixels, NO_CAPSULES, UNKNOWN, CHECKED_POINTS, 0)
+        seen = gather(model.templates, pose, views.pixels, NO_CAPSULES, UNKNOWN, STUDY, 0.0).check
         if seen.pierced + seen.buried > MAX_CONTRADICTED:
             return -math.inf
         size_px = self.alignment.extent * model.diameter * views.camera.fx / math.hypot(*pose[:3, 3])

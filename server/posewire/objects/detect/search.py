@@ -1,48 +1,36 @@
-"""Searching one frame for several objects, which compete for its pixels."""
+"""Searching one frame for several objects."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import cv2
 import numpy as np
 
-from posewire.compiled import Array, kernel
+from posewire.compiled import Array
 from posewire.frames.views import Views
 from posewire.geometry.capsules import near_capsules
-from posewire.geometry.rigid import invert, transform
 from posewire.inference.runtime import Runtime
 from posewire.objects.cues.appearance import UNKNOWN
 from posewire.objects.detect.cloud import Plane, SceneClouds, large_planes
 from posewire.objects.detect.color_search import find_in_color
-from posewire.objects.detect.depth_search import (
-    ONE_PLACE,
-    SCORE_NOISE,
-    WHOLE_FRAME,
-    Detection,
-    Effort,
-    best_lookalike,
-    detect,
-    perturb,
-    polish,
-)
+from posewire.objects.detect.depth_search import ONE_PLACE, WHAT_IS_NEW, WHOLE_FRAME, Effort, detect, promise
 from posewire.objects.detect.find import Find
 from posewire.objects.detect.flat_search import FlatSearch
+from posewire.objects.detect.polish import Detection, Polisher
 from posewire.objects.detect.proposals import EVERYTHING, NoProposer, Proposals, Proposer
+from posewire.objects.detect.rivalry import CLAIM_M, Placed, collide, compete, on_surfaces
 from posewire.objects.model import ObjectModel
-from posewire.objects.prepare.proximity import Proximity, nearest_samples, surface_distances
-from posewire.objects.prepare.templates import nearest_view
-from posewire.objects.verify import ACCEPT
+from posewire.objects.verifier.network import ACCEPT
 
-CLAIM_M = 0.006  # readings this near a known surface belong to it
-BEYOND_RIVALRY = 0.98  # a confidence that needs no comparison with objects that were not sought
-RIVAL_SIZE = 1.4  # the ratio of diameters within which one object can pass for another
-ACCEPT_COPY = 0.75
-MAX_SHARED = 0.3  # of one object's visible surface, with another's
-CORRECTION_SCORE = 0.6  # how much better a look-alike turn must be to replace a tracked pose
+BEYOND_RIVALRY = 0.98  # a confidence at which only a twin could explain a find better
+RIVAL_SIZE, TWIN_SIZE = 1.4, 1.08  # the ratios of size within which one object can pass for another
+CORRECTION_SCORE = 3.0  # how much better a look-alike turn must be to replace a tracked pose
 RECOVERY_REACH = (1.0, 1.5)  # the least and the most, in diameters from the last pose
-
-Placed = tuple[ObjectModel, Array]  # with its camera_from_centred
+NEW_SHARE, NEW_CELLS = 0.25, 12  # a proposal is new if either this share of it is, or this many cells
+USUAL_DIAMETERS_M, UNIT_SLIPS = (0.04, 0.45), (10.0, 0.1)
 
 
 @dataclass(frozen=True)
@@ -55,30 +43,58 @@ class Memory:
 
 
 @dataclass(frozen=True)
+class Findings:
+    searched: Sequence[ObjectModel]
+    found: Sequence[Detection]  # new objects, and better poses for tracked ones
+    candidates: Sequence[Detection]  # all that were judged
+    unit_slips: Mapping[ObjectModel, float]  # by what factor a mesh is too small, if it was found only so enlarged
+
+
+def _anywhere(points: Array) -> Array:
+    return np.ones(len(points), bool)
+
+
+@dataclass(frozen=True)
 class Search:
     views: Views
     hands: Array
-    sought: Sequence[ObjectModel]
-    rivals: Sequence[ObjectModel] = ()  # not sought now, but they may explain a find better
+    sought: Sequence[ObjectModel]  # the most urgent first
+    rivals: Sequence[ObjectModel] = ()  # which may explain a find better
     tracked: Sequence[Placed] = ()
     memories: Mapping[ObjectModel, Memory] = field(default_factory=dict)
     proposer: Proposer = field(default_factory=NoProposer)
     seed: int = 0
     threads: int = 1
     runtime: Runtime | None = None  # which trained objects need
+    doubted: Sequence[Placed] = ()  # tracked, but perhaps a look-alike turn away
+    new_cells: Array | None = None  # of the image, at any resolution, if only proposals there are to be searched
+    within: Callable[[Array], Array] = _anywhere  # which of some points lie where objects may be
+    most: int | None = None  # of those sought, if there is no time for all
+    least_confidence: float = ACCEPT
+    priors: Mapping[ObjectModel, float] = field(default_factory=dict)
 
-    def run(self) -> list[Detection]:
-        """New objects, and better poses for tracked ones that turn out to be a look-alike turn away."""
-        flat_search = FlatSearch(self.views)
-        finds = [(model, find) for model in self.sought if model.flat for find in flat_search.find(model)]
-        meshes = [model for model in self.sought if not model.flat]
-        found = self._in_depth(meshes) if self.views.depth else []
-        trained = [model for model in meshes if model.coordinates]
+    def run(self) -> Findings:
+        sought, flat_search = self._shortlist(), FlatSearch(self.views)
+        finds = [(model, find) for model in sought if model.flat for find in flat_search.find(model)]
+        meshes = [model for model in sought if not model.flat and self.views.depth]
+        candidates = self._in_depth(meshes)
+        found = self._winners(candidates)
+        trained = [model for model in sought if model.coordinates]
         each = self._for_each(trained, self._in_color)
         finds += [(model, find) for model, its_finds in zip(trained, each) for find in its_finds]
-        pixels = self.views.registered
-        found += [Detection.of(model, find, pixels, self.hands) for model, find in finds if find.confidence >= ACCEPT]
-        return self._corrections() + [each for each in compete(found, self.tracked) if not _is_toss_up(each, found)]
+        in_color = [self._polisher.of(model, find) for model, find in finds]
+        found += [each for each in in_color if each.confidence >= ACCEPT]
+        found = compete([each for each in found if self.within(each.pose[None, :3, 3])[0]], self.tracked)
+        slips = {model: slip for model in meshes if (slip := self._unit_slip(model, found))}
+        return Findings(sought, [*self._corrections(), *found], candidates + in_color, slips)
+
+    def _shortlist(self) -> Sequence[ObjectModel]:
+        """The most urgent, and beside it those that look most like some proposal."""
+        if self.most is None or len(self.sought) <= self.most or not self.views.depth:
+            return self.sought[: self.most]
+        first, *others = self.sought
+        promises = [0.0 if model.flat else promise(model, self._open_clouds, self._polisher) for model in others]
+        return [first, *(others[i] for i in np.argsort(np.negative(promises), kind="stable")[: self.most - 1])]
 
     def _for_each[Result](self, models: Sequence[ObjectModel], search: Callable[[ObjectModel], Result]) -> list[Result]:
         with ThreadPoolExecutor(self.threads) as pool:
@@ -86,42 +102,85 @@ class Search:
 
     def _in_color(self, model: ObjectModel) -> list[Find]:
         assert self.runtime is not None
-        known = [pose for other, pose in self.tracked if other is model]
+        known = [pose for other, pose in self.tracked if other.original is model]
         return find_in_color(self.runtime, model, self.views, known, self.seed)
 
     def _in_depth(self, sought: Sequence[ObjectModel]) -> list[Detection]:
-        recovered = {model: self._recover(model, self.memories[model]) for model in sought if model in self.memories}
-        found = [detection for detections in recovered.values() for detection in detections]
-        if remaining := [model for model in sought if not recovered.get(model)]:
-            proposals = self.proposer.propose(self.views)
-            clouds = self._clouds(proposals.labels, self._unclaimed)
-            each = self._for_each(remaining, lambda model: self._detect(model, clouds, proposals, WHOLE_FRAME))
+        found = [each for model in sought if model in self.memories for each in self._recover(model)]
+        recovered = {each.model for each in found if each.confidence >= ACCEPT}
+        if remaining := [model for model in sought if model not in recovered]:
+            clouds, effort = self._open_clouds, WHOLE_FRAME if self.new_cells is None else WHAT_IS_NEW
+            each = self._for_each(remaining, lambda model: self._detect(model, clouds, effort))
             new = [detection for detections in each for detection in detections]
-            placed = [(d.model, d.pose) for d in compete(new, self.tracked) if d.confidence < BEYOND_RIVALRY]
-            rivals = [
-                r for r in self.rivals if any(1 / RIVAL_SIZE < r.diameter / m.diameter < RIVAL_SIZE for m, _ in placed)
-            ]
-            if rivals:
-                clouds = self._clouds(proposals.labels, lambda points: on_surfaces(placed, points))
-                new += [d for model in rivals for d in self._detect(model, clouds, proposals, ONE_PLACE)]
-            found += new
+            found += new + [each for winner in self._winners(new) for each in self._rivals_of(winner, new, sought)]
         return found
+
+    def _winners(self, candidates: Sequence[Detection]) -> list[Detection]:
+        return compete([each for each in candidates if each.confidence >= self.least_confidence], self.tracked)
+
+    def _rivals_of(
+        self, winner: Detection, known: Sequence[Detection], sought: Sequence[ObjectModel]
+    ) -> list[Detection]:
+        """Other objects in its place, where the search has not already tried them."""
+
+        def is_rival(model: ObjectModel) -> bool:
+            if np.abs(np.log(np.sort(model.size) / np.sort(winner.model.size))[1:]).max() < math.log(TWIN_SIZE):
+                tried = (each for each in known if each.model is model and each.confidence >= ACCEPT)
+                return not any(collide(each.placed, winner.placed) for each in tried)
+            is_open = model not in sought and winner.confidence < BEYOND_RIVALRY
+            return is_open and 1 / RIVAL_SIZE < model.diameter / winner.model.diameter < RIVAL_SIZE
+
+        if not (rivals := [model for model in self.rivals if model is not winner.model and is_rival(model)]):
+            return []
+        clouds = self._clouds(EVERYTHING.labels, lambda points: on_surfaces([winner.placed], points))
+        if self.most is not None and len(rivals) > self.most:
+            rivals = sorted(rivals, key=lambda model: -promise(model, clouds, self._polisher))[: self.most]
+        return [each for model in rivals for each in detect(model, clouds, self._polisher, self.seed, effort=ONE_PLACE)]
+
+    def _unit_slip(self, model: ObjectModel, found: Sequence[Detection]) -> float | None:
+        """A mesh of an unusual size that is not found may have been given the wrong unit."""
+        (low, high), is_there = USUAL_DIAMETERS_M, [*(each.placed for each in found), *self.tracked]
+        if low < model.diameter < high or any(other.original is model for other, _ in is_there):
+            return None
+        for factor in UNIT_SLIPS:
+            if low < factor * model.diameter < high:
+                others = self._detect(model.resized(factor), self._open_clouds, WHOLE_FRAME)
+                if any(each.confidence >= ACCEPT for each in others):
+                    return factor
+        return None
+
+    @cached_property
+    def _polisher(self) -> Polisher:
+        return Polisher(self.views.registered, self.hands, priors=self.priors)
+
+    @cached_property
+    def _proposals(self) -> Proposals:
+        return self.proposer.propose(self.views)
+
+    @cached_property
+    def _open_clouds(self) -> SceneClouds:
+        labels = self._proposals.labels
+        if self.new_cells is not None:
+            if labels.size < self.new_cells.size:  # the whole frame is one proposal
+                labels = cv2.dilate(self.new_cells.view(np.uint8), np.ones((5, 5), np.uint8)).astype(np.int32)
+            new = cv2.resize(self.new_cells.view(np.uint8), labels.shape[::-1], interpolation=cv2.INTER_NEAREST)
+            least = np.minimum(NEW_SHARE * np.bincount(labels.ravel()), NEW_CELLS * labels.size / self.new_cells.size)
+            labels = labels * (np.bincount(labels.ravel(), new.ravel()) > least)[labels]
+        return self._clouds(labels, self._unclaimed)
 
     @cached_property
     def _planes(self) -> list[Plane]:
         return large_planes(self.views.registered)
 
     def _clouds(self, labels: Array, wanted: Callable[[Array], Array]) -> SceneClouds:
-        return SceneClouds(self.views.registered, self._planes, labels, wanted)
+        return SceneClouds(self.views.registered, lambda: self._planes, labels, wanted)
 
-    def _detect(self, model: ObjectModel, clouds: SceneClouds, proposals: Proposals, effort: Effort) -> list[Detection]:
+    def _detect(self, model: ObjectModel, clouds: SceneClouds, effort: Effort) -> list[Detection]:
         appearance = self.memories[model].appearance if model in self.memories else UNKNOWN
-        candidates = detect(
-            model, clouds, self.views.registered, self.hands, self.seed, proposals.names, appearance, effort
-        )
-        return [found for found in candidates if found.confidence >= ACCEPT]
+        return detect(model, clouds, self._polisher, self.seed, self._proposals.names, appearance, effort)
 
-    def _recover(self, model: ObjectModel, memory: Memory) -> list[Detection]:
+    def _recover(self, model: ObjectModel) -> list[Detection]:
+        memory = self.memories[model]
         reach = np.clip(0.5 + 3 * memory.spread_m / model.diameter, *RECOVERY_REACH)
 
         def nearby(points: Array) -> Array:
@@ -130,76 +189,19 @@ class Search:
             return near
 
         clouds = self._clouds(EVERYTHING.labels, nearby)
-        return self._detect(model, clouds, EVERYTHING, ONE_PLACE)
+        return detect(model, clouds, self._polisher, self.seed, {}, memory.appearance, ONE_PLACE)
 
     def _unclaimed(self, points: Array) -> Array:
-        return ~on_surfaces(self.tracked, points) & ~near_capsules(self.hands, points, CLAIM_M)
+        return self.within(points) & ~on_surfaces(self.tracked, points) & ~near_capsules(self.hands, points, CLAIM_M)
 
     def _corrections(self) -> list[Detection]:
-        better = []
-        for model, pose in self.tracked:
-            if model in self.sought and len(model.lookalikes) and self.views.depth is not None:
-                current = polish(model, pose, self.views.registered, self.hands)
-                best = best_lookalike(current, self.views.registered, self.hands)
-                if best.score > current.score + CORRECTION_SCORE:  # the tracked pose deserves as many tries
-                    retried = perturb(current, self.views.registered, self.hands, self.seed)
-                    best = best if best.score > retried.score + CORRECTION_SCORE else retried
-                if best.score > current.score + CORRECTION_SCORE and best.confidence >= ACCEPT:
-                    better.append(best)
+        better, polisher = [], self._polisher
+        for shape, pose in self.doubted if self.views.depth else ():
+            current = polisher.polish(shape.original, pose, shape.scale)
+            best = polisher.best_lookalike(current)
+            if best.score > current.score + CORRECTION_SCORE:  # the tracked pose deserves as many tries
+                retried = polisher.perturbed(current, self.seed)
+                best = best if best.score > retried.score + CORRECTION_SCORE else retried
+            if best.score > current.score + CORRECTION_SCORE and best.confidence >= ACCEPT:
+                better.append(best)
         return better
-
-
-def on_surfaces(placed: Sequence[Placed], points: Array) -> Array:
-    on = np.zeros(len(points), bool)
-    for model, pose in placed:
-        claim(model.proximity, pose, points, on)
-    return on
-
-
-@kernel
-def claim(proximity: Proximity, pose: Array, points: Array, claimed: Array) -> None:
-    """Set the flags of the points that lie on the object."""
-    for i, distance in enumerate(surface_distances(proximity, pose, points)):
-        claimed[i] |= distance < CLAIM_M
-
-
-def collide(one: Placed, other: Placed) -> bool:
-    """Whether the two explain the same pixels, or one lies inside the other. A print may lie on anything."""
-    if (one[0].flat or other[0].flat) and one[0] is not other[0]:
-        return False
-    if np.linalg.norm(one[1][:3, 3] - other[1][:3, 3]) > (one[0].diameter + other[0].diameter) / 2:
-        return False
-    for (model, pose), (rival, rival_pose) in ((one, other), (other, one)):
-        visible = model.templates.visible[nearest_view(model.templates.directions, pose), :100]
-        surface, rival_from_own = model.templates.surface, invert(rival_pose) @ pose
-        points = transform(rival_from_own, surface.points[visible[visible >= 0]])
-        distances = surface_distances(rival.proximity, np.eye(4), points)
-        # One that merely touches the rival, or lies under it, is near a side of it that the camera cannot see.
-        to_camera = invert(rival_pose)[:3, 3] - points
-        shared = (rival.proximity.normals[nearest_samples(rival.proximity, points)] * to_camera).sum(axis=1) > 0
-        if (distances < np.where(shared, CLAIM_M, -2 * CLAIM_M)).sum() > MAX_SHARED * len(points):
-            return True
-    return False
-
-
-def compete(found: Sequence[Detection], tracked: Sequence[Placed]) -> list[Detection]:
-    """Most objects are there once, so a further copy must be surer than the first."""
-    winners, taken = [], list(tracked)
-    for detection in sorted(found, key=lambda detection: -detection.score - detection.confidence):
-        needed = ACCEPT_COPY if any(model is detection.model for model, _ in taken) else ACCEPT
-        if detection.confidence >= needed and not any(
-            collide((detection.model, detection.pose), other) for other in taken
-        ):
-            winners.append(detection)
-            taken.append((detection.model, detection.pose))
-    return winners
-
-
-def _is_toss_up(winner: Detection, found: Sequence[Detection]) -> bool:
-    """Whether a doubtful find fits no better than another object in its place. A later frame can tell."""
-    return winner.confidence < ACCEPT_COPY and any(
-        other.model is not winner.model
-        and other.score > winner.score - 2 * SCORE_NOISE
-        and collide((winner.model, winner.pose), (other.model, other.pose))
-        for other in found
-    )

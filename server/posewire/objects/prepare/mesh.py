@@ -7,6 +7,7 @@ from posewire.geometry.mesh import Mesh
 from posewire.geometry.rigid import rigid, sphere_directions
 from posewire.objects.detect.point_pairs import build_pair_table
 from posewire.objects.model import ObjectModel
+from posewire.objects.prepare.profiles import view_profiles
 from posewire.objects.prepare.proximity import build_proximity
 from posewire.objects.prepare.sampling import drawable, sample_mesh
 from posewire.objects.prepare.symmetry import find_symmetries
@@ -44,6 +45,7 @@ def prepare_object(name: str, mesh: Mesh) -> ObjectModel:
         len(mesh.faces),
         templates,
         pairs,
+        view_profiles(templates),
         proximity,
         lookalikes,
         symmetries,

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,12 @@ class Symmetries:
 
     def __bool__(self) -> bool:
         return len(self.turns) + len(self.axes) > 0
+
+    @cached_property
+    def all_turns(self) -> Array:
+        """With the identity, and with each spin in steps of two degrees."""
+        spins = [spin_about(axis, angle) for axis in self.axes for angle in np.radians(np.arange(0, 360, 2))]
+        return np.array([spin @ turn for spin in spins or [np.eye(4)] for turn in [np.eye(4), *self.turns]])
 
     def about(self, origin: Array) -> Symmetries:
         """The same symmetries in a frame whose origin lies at `origin`."""

@@ -10,7 +10,7 @@ const SERIES = [["p50", "#4fdc96"], ["p95", "#5ac8ff"], ["p99", "#ffc14d"]];
 const STAGES = ["queue", "decode", "hands", "objects", "search", "encode"];
 
 const cards = new Map(), viewer = new Viewer(find("#viewer canvas")), previewChoice = find("#preview-choice"), preview = find("#viewer img");
-let token = "", client = new Posewire(), tokenFault = "", selected = null, subscription = null, outage = "Connecting";
+let token = "", client = new Posewire(), tokenFault = "", selected = null, subscription = null, latest = null, outage = "Connecting";
 
 const request = (path) => fetch(path, { headers: token ? { Authorization: `Bearer ${token}` } : {}, signal: AbortSignal.timeout(4000) });
 const grade = (ms) => (ms > SLOW_MS ? "bad" : ms > FRAME_MS ? "warn" : "good");
@@ -31,14 +31,14 @@ function signIn(text) {
 
 function select(name) {
   subscription?.close();
-  selected = name;
+  [selected, latest] = [name, null];
   viewer.reset();
   previewChoice.control.checked = false;
   for (const [other, { node }] of cards) node.classList.toggle("selected", other === name);
   show(find("#viewer-title"), name ? `Live view: ${name}` : "Live view");
-  const onPoses = (poses) => (viewer.show(poses), showViewState());
+  const onPoses = (poses) => ((latest = poses), viewer.show(poses), showViewState());
   const onError = (error) => (show(find("#viewer-title"), error.message), showViewState());
-  subscription = name && client.subscribe(name, { onPoses, onError });
+  subscription = name && client.subscribe(name, { onPoses, onError, detail: { searches: true } });
   showViewState();
 }
 
@@ -119,6 +119,15 @@ function showStages(stages) {
   }));
 }
 
+/** The objects that are not found, the likeliest first, and those whose mesh has the wrong size. */
+function showSearches(poses) {
+  const troubled = (poses?.searches ?? []).filter(({ reason }) => reason).sort((a, b) => b.probability - a.probability);
+  const ago = (ns) => (ns === undefined ? "" : `sought ${Math.max(0, Number(poses.capture_time_ns - ns) / 1e9).toFixed(0)} s ago`);
+  const figures = ({ found, probability, sought_ns }) => (found ? "found" : `${Math.round(100 * probability)}%, ${ago(sought_ns)}`.replace(/, $/, ""));
+  find("#searches").hidden = !troubled.length;
+  find("#searches table").replaceChildren(...troubled.map((status) => tableRow(status.name, status.reason, figures(status))));
+}
+
 function showLibrary(objects) {
   viewer.objects = new Map(objects.map((info) => [info.name, info]));
   const describe = (o) => tableRow(o.name, [o.colored && "coloured", o.symmetric && "symmetric", o.found_in_color && "found in colour"].filter(Boolean).join(", "), `${o.size_m.map((m) => Math.round(1000 * m)).join(" × ")} mm`);
@@ -151,6 +160,7 @@ function showStatus({ ready, provider, feed_limit, feeds, objects }) {
   previewChoice.hidden = !current?.may_preview;
   showViewState();
   showStages(flowing.includes(current) ? current.stage_ms : {});
+  showSearches(flowing.includes(current) ? latest : null);
   showLibrary(objects);
   for (const { node, history } of cards.values()) plot(node.querySelector("canvas"), history);
 }
@@ -164,6 +174,7 @@ function showOutage(word, className, sentence) {
   for (const list of document.querySelectorAll(".feed .tracks, .feed .notices")) list.replaceChildren();
   show(find("#health"), word, className);
   showStages({});
+  showSearches(null);
   showViewState();
 }
 
