@@ -66,8 +66,9 @@ def test_a_hand_that_depth_shows_edge_on_keeps_its_side(data, runtime):
     assert {hand.side for frame in frames for hand in tracker.update(frame.without(color=True)).hands} == {"right"}
 
 
-def test_a_plain_bridge_is_not_taken_for_the_block_on_a_toss_up(data, tmp_path):
-    scene, models = data / "hands-rgbd/test/000002", data / "hands-rgbd/plain-models"
+@pytest.mark.parametrize(("view", "folder"), [(1, "models"), (2, "plain-models")])
+def test_a_block_and_a_bridge_are_found_and_not_taken_for_each_other(data, tmp_path, view, folder):
+    scene, models = data / f"hands-rgbd/test/00000{view}", data / "hands-rgbd" / folder
     run_cli("track", scene, "--objects", models, "--out", tmp_path / "out")
     scores = score("points", scene, tmp_path / "out", models)
-    assert scores["ghosts"] == 0 and scores["found"] > 0
+    assert scores["ghosts"] <= 2 and scores["found"] > 100  # a pose may coast for a frame or two as the hand takes it

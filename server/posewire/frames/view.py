@@ -144,14 +144,22 @@ def _shrunk(pixels: Array, gain: float) -> tuple[Array, float]:
     height, width, channels = pixels.shape
     small = np.empty((max(8, min(256, THUMBNAIL_WIDTH_PX * height // width)), THUMBNAIL_WIDTH_PX, 3), np.uint8)
     rows, columns = _taps(len(small), height), _taps(THUMBNAIL_WIDTH_PX, width)
-    sums, squares = np.zeros(3), np.zeros(3)
-    for y, x, channel in np.ndindex(small.shape):
-        total, source = 0.0, min(channel, channels - 1)
-        for tap in range(16):
-            total += pixels[rows[4 * y + tap // 4], columns[4 * x + tap % 4], source]
-        level = min(255.0, gain * total / 16 + 0.5)
-        small[y, x, channel] = level
-        sums[channel], squares[channel] = sums[channel] + level, squares[channel] + level**2
+    sums, squares, step = np.zeros(3), np.zeros(3), np.uint64(min(1, channels - 1))
+    for y in range(len(small)):
+        for x in range(THUMBNAIL_WIDTH_PX):
+            red = green = blue = 0.0
+            for down in range(4):
+                for across in range(4):
+                    v, u = rows[4 * y + down], columns[4 * x + across]
+                    red, green, blue = (
+                        red + pixels[v, u, 0],
+                        green + pixels[v, u, step],
+                        blue + pixels[v, u, step + step],
+                    )
+            for channel, total in enumerate((red, green, blue)):
+                level = min(255.0, gain * total / 16 + 0.5)
+                small[y, x, channel] = level
+                sums[channel], squares[channel] = sums[channel] + level, squares[channel] + level**2
     cells, variance = small.size / 3, 0.0
     for channel in range(3):
         variance = max(variance, squares[channel] / cells - (sums[channel] / cells) ** 2)

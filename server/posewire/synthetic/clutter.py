@@ -94,7 +94,9 @@ def _pile(rng: np.random.Generator, things: Sequence[Solid], spread: float, flat
             sides = np.array([(0, 1, 0), (1, 0, 0), (0, 0, 0)]) * np.pi / 2  # each brings an axis upright
             lying = rigid(rotation_vector=sides[np.ptp(thing.mesh.vertices, axis=0).argmin()])
             pose = (
-                rigid((0, 0, 0), (0, 0, rng.uniform(0, 6.3))) @ rigid((0, 0, 0), (rng.choice([0, np.pi]), 0, 0)) @ lying
+                rigid((0, 0, 0), (0, 0, rng.uniform(0, 6.3)))
+                @ rigid((0, 0, 0), (int(rng.integers(2)) * np.pi, 0, 0))
+                @ lying
             )
         points = transform(pose, thing.mesh.vertices[:: 1 + len(thing.mesh.vertices) // 400])
         spots = np.pad(rng.uniform(-spread, spread, (rng.choice([1, 6, 6]), 2)), ((0, 0), (0, 1)))

@@ -53,7 +53,7 @@ def _plates(rng: np.random.Generator) -> list[Mesh]:
         ring = shapes.lathe([(bore, low), (radius, low), (radius, high), (bore, high), (bore, low)], 20, 1)
         part = ring if rng.random() < 0.25 else shapes.box((rng.uniform(0.3, 1), rng.uniform(0.1, 0.5), height), 2)
         x, y, _ = 0.85 * rng.choice(parts[rng.integers(len(parts))].vertices) if parts else (0, 0, 0)
-        parts.append(part.moved(rigid((x, y, high), (0, 0, rng.choice([0, np.pi / 2, rng.uniform(0, np.pi)])))))
+        parts.append(part.moved(rigid((x, y, high), (0, 0, float(rng.choice([0, np.pi / 2, rng.uniform(0, np.pi)]))))))
     return parts
 
 
@@ -62,7 +62,7 @@ def _tool(rng: np.random.Generator) -> list[Mesh]:
     parts, girth = [], rng.uniform(0.04, 0.2)
     for turn in (0, rng.uniform(0.1, 0.5))[: rng.choice([1, 1, 2])]:
         shaft = shapes.blob(rng, (1, girth, girth * rng.uniform(0.4, 1)), 0.1, 16)
-        bend = np.outer(shaft.vertices[:, 0] ** 2, (0, rng.choice([0, rng.uniform(0.2, 1)]), 0))
+        bend = np.outer(shaft.vertices[:, 0] ** 2, (0, float(rng.choice([0, rng.uniform(0.2, 1)])), 0))
         head = (
             _loop(rng.uniform(0.07, 0.15), 0.025) if rng.random() < 0.4 else shapes.box(rng.uniform(0.04, 0.25, 3), 1)
         )

@@ -17,7 +17,8 @@ from posewire.objects.detect.rivalry import CLAIM_M, Placed, on_surfaces
 CHANGED_LEVEL = 20  # of a thumbnail's bytes
 SHADE = 0.5  # a shadow may take this share of a colour's brightness without changing it
 UNSEEN, UNMEASURED, MEASURED = 0, 1, 2
-_AROUND = np.ones((3, 3), np.uint8)
+SHAKEN_SHARE = 0.05
+_AROUND, _BLOCK = np.ones((3, 3), np.uint8), np.ones((2, 2), np.uint8)
 
 
 class Backdrop(NamedTuple):
@@ -41,14 +42,24 @@ class Backdrop(NamedTuple):
         return cls(kinds, points, colors.reshape(-1, 3), np.full(len(kinds), views.time_ns * 1e-9), (rows, columns))
 
     def after(self, older: Backdrop, views: Views, motions: Sequence[Array]) -> Backdrop:
-        """With what `older` already knew. Of the `motions`, each a now_from_older, the best fitting is believed."""
+        """With what `older` already knew. The `motions` are guesses at now_from_older, the likeliest first.
+
+        If that one leaves much unexplained, the best fitting is believed. Blur and small errors in it then change
+        colours everywhere, so depth alone decides, if there is any.
+        """
         if older.shape != self.shape:
             return self
         lens = views.pixels.projection, views.pixels.size
-        return min((_merged(self, older, motion, *lens) for motion in motions), key=lambda pair: pair[1])[0]
+        merged, new = _merged(self, older, motions[0], *lens, True)
+        if new > SHAKEN_SHARE * len(self.kinds):
+            tries = (_merged(self, older, motion, *lens, views.depth is None) for motion in motions)
+            merged = min(tries, key=lambda pair: pair[1])[0]
+        return merged
 
-    def changed_since(self, time_s: float) -> Array:
-        return (self.changed_s > time_s).reshape(self.shape)
+    @property
+    def news_s(self) -> Array:
+        """When each cell last changed together with its neighbours. Lone cells flicker along every edge."""
+        return cv2.morphologyEx(self.changed_s.reshape(self.shape), cv2.MORPH_OPEN, _BLOCK)
 
 
 @kernel
@@ -63,7 +74,7 @@ def _cell_points(pixels: Pixels, rows: int, columns: int) -> Array:
 
 @kernel
 def _merged(
-    now: Backdrop, older: Backdrop, now_from_older: Array, projection: Projection, size: tuple[int, int]
+    now: Backdrop, older: Backdrop, now_from_older: Array, projection: Projection, size: tuple[int, int], by_color: bool
 ) -> tuple[Backdrop, int]:
     """And how many cells are like none of the older ones around them. That allows for a shake, and for ragged edges.
 
@@ -82,11 +93,15 @@ def _merged(
         if now.kinds[cell] == UNSEEN:
             kept, changed_s[cell] = source >= 0, older.changed_s[source] if source >= 0 else -np.inf
         else:
-            kept = source >= 0 and older.kinds[source] >= now.kinds[cell] and _alike(now, cell, older, moved, source)
+            kept = (
+                source >= 0
+                and older.kinds[source] >= now.kinds[cell]
+                and _alike(now, cell, older, moved, source, by_color)
+            )
             match = source if kept else -1
             for near in range(0 if kept else 9):
                 other = sources[y + near // 3, x + near % 3]
-                match = other if other >= 0 and _alike(now, cell, older, moved, other) else match
+                match = other if other >= 0 and _alike(now, cell, older, moved, other, by_color) else match
             changed_s[cell], new = older.changed_s[match] if match >= 0 else changed_s[cell], new + (match < 0)
         if kept:
             kinds[cell] = older.kinds[source]
@@ -96,11 +111,13 @@ def _merged(
 
 
 @leaf
-def _alike(now: Backdrop, cell: int, older: Backdrop, moved: Array, source: int) -> bool:
+def _alike(now: Backdrop, cell: int, older: Backdrop, moved: Array, source: int, by_color: bool) -> bool:
     (red, green, blue), (r, g, b), z = row(now.colors, cell), row(older.colors, source), now.points[cell, 2]
     light = min(max((red + green + blue) / (r + g + b + 1), 1 - SHADE), 1 / (1 - SHADE))
     if now.kinds[cell] != MEASURED or older.kinds[source] != MEASURED:
+        if not by_color:
+            return now.kinds[cell] != MEASURED
         light = min(max(light, 0.9), 1.1)  # without depth, a grey thing differs from a grey table in nothing else
     elif abs(z - moved[source, 2]) > 2 * depth_noise(z):
         return False
-    return max(abs(red - light * r), abs(green - light * g), abs(blue - light * b)) <= CHANGED_LEVEL
+    return not by_color or max(abs(red - light * r), abs(green - light * g), abs(blue - light * b)) <= CHANGED_LEVEL

@@ -160,7 +160,7 @@ class ObjectTrack:
         return ObjectPose(*status, error_m, self.model.name, *motion, self.held_by)
 
     def _start(self, views: Views, found: Detection, hands: Array) -> None:
-        self._follower = Follower(self._runtime, found)
+        self._follower, self.size_ratio = Follower(self._runtime, found), found.scale
         self._filter = Filter(MOTION, views.time_ns, found.pose, np.zeros(6 + BIASES), START_SPREADS)
         self.predict(views)
         fit = self._follower.first_fit(self._prior, found, views.pixels, hands)
@@ -168,14 +168,15 @@ class ObjectTrack:
         self._note_estimate(views.time_ns)
         self.life.seen(views.time_ns, found.confidence)
         self._ambiguity_m, self._weighed_ns, self._blind_s = math.inf, -math.inf, 0.0
-        self._weighed_at = self.pose
+        self._weighed_at, self.has_better_turn = self.pose, False
         self._weigh_lookalikes(views, hands)
 
     def _weigh_lookalikes(self, views: Views, hands: Array) -> None:
         """Until a view settles which way round it is. That holds for as long as its turning can be followed."""
         waited_s = (views.time_ns - self._weighed_ns) * 1e-9
         if self.is_ambiguous and waited_s >= WEIGHING_S[unlikeness(self.pose, self._weighed_at) < NEW_VIEW_RAD]:
-            now_m = Polisher(views.pixels, hands).ambiguity_m(self.shape, self.pose, self._follower.appearance)
+            now_m, lead = Polisher(views.pixels, hands).ambiguity(self.shape, self.pose, self._follower.appearance)
+            self.has_better_turn = lead > CORRECTION_SCORE / 2
             self._ambiguity_m, self._weighed_ns, self._weighed_at = now_m, views.time_ns, self.pose
 
     def _correct(self, views: Views, fit: Fit, state: Estimate) -> None:

@@ -18,7 +18,7 @@ from posewire.inference.runtime import Runtime
 from posewire.objects.detect.polish import Detection, Polisher
 from posewire.objects.detect.proposals import Proposer
 from posewire.objects.detect.rivalry import claim, collide
-from posewire.objects.detect.search import Findings, Search
+from posewire.objects.detect.search import Findings, Search, usual_priors
 from posewire.objects.model import ObjectModel
 from posewire.objects.verifier.network import ACCEPT
 from posewire.tracking.backdrop import Backdrop
@@ -31,9 +31,8 @@ from posewire.tracking.search_log import SearchLog
 from posewire.tracking.search_schedule import SearchSchedule, SearchWorker
 
 MAX_TRACKS = 64
-USUAL_IN_VIEW, LEAST_ODDS, COPY_ODDS = 4, -2.5, -2.0
+COPY_ODDS = -2.0
 WORTH_A_LOOK, ACCEPT_COPY = 0.3, 0.75
-DOUBT_WAIT_S = 2.0  # between tries of the look-alike turns of an object that may be the wrong way round
 BACKGROUND_BATCH = 4  # objects a search, so that its frame is still recent when it ends
 CATCH_UP_FRAMES = 5
 SAME_OBJECT = 0.35  # in diameters; tracks nearer than this are checked for having slid onto one object
@@ -61,7 +60,7 @@ class ObjectTracks:
         self.expects_depth = False  # true between slow depth images too
         self._runtime, self._ids, self._proposer, self._worker = runtime, ids, proposer, worker
         self._threads, self._stills = 1 if worker else threads, stills
-        self._doubts, self._doubted_s, self._was_news = Doubts(), -math.inf, False
+        self._doubts, self._was_news = Doubts(), False
         self.account = Account()  # of its searches in the background
         self._schedule, self._seeds, self._depth_ns = SearchSchedule(), itertools.count(), -math.inf
         self._running: Future[tuple[Search, Findings]] | None = None
@@ -118,8 +117,10 @@ class ObjectTracks:
                 self._running = self._worker.submit(self.account, self._run_latest)
 
     def rebase(self, new_from_old: Array) -> None:
-        for each in (*self.tracks, self._doubts, self._schedule):
-            each.rebase(new_from_old)
+        self._doubts.rebase(new_from_old)
+        self._schedule.rebase(new_from_old)
+        for track in self.tracks:
+            track.rebase(new_from_old)
 
     def cancel_search(self) -> None:
         if self._running is not None:
@@ -137,7 +138,7 @@ class ObjectTracks:
         return [pose for track in self.tracks if (pose := track.report(frame_from_camera))]
 
     def statuses(self) -> Sequence[SearchStatus]:
-        return self.log.statuses(self.models, {track.model: track.shape for track in self._seen()})
+        return self.log.statuses(self.models, {track.model: track.size_ratio for track in self._seen()})
 
     def _run_latest(self) -> tuple[Search, Findings]:
         search = self._latest
@@ -169,8 +170,7 @@ class ObjectTracks:
             due, new_cells = news, schedule.new_cells(news)
         if self._worker and due:  # a search for copies must not make that for a missing object stale
             due = [model for model in due if (model in present) == (due[0] in present)]
-        is_time = now_s - self._doubted_s >= DOUBT_WAIT_S and views.depth is not None
-        doubted = [t for t in seen if (is_time and t.is_ambiguous) or (new_cells is None and t.model in due)]
+        doubted = [t for t in seen if (t.has_better_turn and views.depth) or (new_cells is None and t.model in due)]
         if not due and not doubted:
             return None
         missing = sorted((track for track in self.tracks if track not in seen), key=lambda track: track.life.seen_ns)
@@ -194,11 +194,10 @@ class ObjectTracks:
         )
 
     def _priors(self) -> dict[ObjectModel, float]:
-        """Only a few objects are in view, however many are looked for, and most of them are there once."""
-        usual = max(math.log(USUAL_IN_VIEW / (1 + len(self.models))), LEAST_ODDS)
+        """Most objects are there once, so a further copy is less likely than the first."""
         expected = {track.model for track in self.tracks if track.life.state is not State.TRACKED}
         once = {track.model for track in self._seen() if track.model.name not in self.hints.copies} - expected
-        return {model: usual + COPY_ODDS * (model in once) for model in self.models}
+        return {model: odds + COPY_ODDS * (model in once) for model, odds in usual_priors(self.models).items()}
 
     def _can_be_found(self, model: ObjectModel, views: Views) -> bool:
         """Between slow depth images a mesh waits for the next, in which it is found sooner and more surely."""
@@ -224,7 +223,9 @@ class ObjectTracks:
         present = {track.model for track in self._seen()}
         for model in findings.searched:
             self._schedule.searched(then_s, model, search.new_cells is None, model in present)
-        self._was_news, self._doubted_s = search.new_cells is not None, then_s if search.doubted else self._doubted_s
+        self._was_news = search.new_cells is not None
+        for track in self._seen():
+            track.has_better_turn &= not any(shape is track.shape for shape, _ in search.doubted)
         self.log.note(search, findings)
 
     def _brought_forward(self, search: Search, found: Detection, later: list[Seen]) -> Detection | None:

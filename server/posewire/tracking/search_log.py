@@ -31,10 +31,8 @@ class SearchLog:
             self._last[model] = status
         self._asked = None
 
-    def statuses(
-        self, models: Sequence[ObjectModel], seen: Mapping[ObjectModel, ObjectModel]
-    ) -> Sequence[SearchStatus]:
-        """`seen` gives the shape that each object in sight is tracked with."""
+    def statuses(self, models: Sequence[ObjectModel], seen: Mapping[ObjectModel, float]) -> Sequence[SearchStatus]:
+        """`seen` gives the measured size of each object in sight, against its mesh's."""
         if self._asked != (asked := (list(models), seen)):
             self._last = {model: self._last[model] for model in models if model in self._last}
             self._unit_slips = {m: slip for m, slip in self._unit_slips.items() if m in self._last and m not in seen}
@@ -47,10 +45,10 @@ class SearchLog:
             for model, factor in self._unit_slips.items()
         ]
 
-    def _now(self, model: ObjectModel, shape: ObjectModel | None) -> SearchStatus:
+    def _now(self, model: ObjectModel, size_ratio: float | None) -> SearchStatus:
         status = self._last.get(model) or SearchStatus(model.name, None, False, "it has not been sought yet")
-        if shape is not None:
-            return replace(status, found=True, reason=size_reason(shape.scale), size_ratio=shape.scale)
+        if size_ratio is not None:
+            return replace(status, found=True, reason=size_reason(size_ratio), size_ratio=size_ratio)
         if factor := self._unit_slips.get(model):
             return replace(status, reason=f"it is {_slip_in_words(factor)} its mesh", size_ratio=factor)
         return status

@@ -19,7 +19,6 @@ FIRST_COPY_WAIT_S, COPY_WAIT_GROWTH = 0.15, 8.0  # for further copies of a track
 LONGEST_WAIT_S = 30.0
 GLANCE_S = 0.13  # between looks for anything new
 NEWS_WAIT_S, COPY_NEWS_WAIT_S, COLOR_COPY_WAIT_S = 0.13, 0.39, 2.0  # at least, between searches of what is new
-NEW_CELLS = 4  # of a thumbnail
 MAX_ANCHORS = 2
 
 
@@ -68,16 +67,18 @@ class SearchSchedule:
     def with_news(self, now_s: float, tracked: Collection[ObjectModel]) -> list[ObjectModel]:
         """Those that may be in a part of the scene that has changed since they were sought, the longest ago first."""
         assert self._backdrop is not None
-        news_s = np.partition(self._backdrop.changed_s, -NEW_CELLS)[-NEW_CELLS]
-        return [
-            model
+        news_s = self._backdrop.news_s.max()
+        waits = {
+            model: (now_s - turn.searched_s) / _news_wait_s(model, model in tracked)
             for model, turn in sorted(self._turns.items(), key=lambda pair: pair[1].searched_s)
-            if turn.searched_s < news_s and now_s - turn.searched_s >= _news_wait_s(model, model in tracked)
-        ]
+            if turn.searched_s < news_s
+        }
+        # Much of a search's cost is shared, so those that are nearly due join in.
+        return [model for model, wait in waits.items() if wait > 0.3] if max(waits.values(), default=0) >= 1 else []
 
     def new_cells(self, models: Sequence[ObjectModel]) -> Array:
         assert self._backdrop is not None
-        return self._backdrop.changed_since(min(self._turns[model].searched_s for model in models))
+        return self._backdrop.news_s > min(self._turns[model].searched_s for model in models)
 
     def searched(self, now_s: float, model: ObjectModel, whole: bool, is_tracked: bool) -> None:
         if (turn := self._turns.get(model)) is None:

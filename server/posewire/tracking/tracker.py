@@ -131,8 +131,9 @@ class Tracker:
         """Tracks are kept in the camera's frame. Where its motion is known, they stay put in the world."""
         before, self._place = self._place, place
         if (motion := camera_motion(before, place)) is not None:
-            for each in (*self._hands.tracks, self._objects):
-                each.rebase(motion)
+            self._objects.rebase(motion)
+            for track in self._hands.tracks:
+                track.rebase(motion)
 
     def _unfindable(self, views: Views) -> list[str]:
         if not self._objects.expects_depth and (

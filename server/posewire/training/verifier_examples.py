@@ -18,7 +18,7 @@ from posewire.objects.cues.matches import NO_MATCHES
 from posewire.objects.cues.silhouette import learn_appearance
 from posewire.objects.detect.cloud import SceneClouds, large_planes
 from posewire.objects.detect.depth_search import Effort, detect
-from posewire.objects.detect.polish import GLANCE, LOOK, STUDY, Detection, Polisher, farther, shrunk
+from posewire.objects.detect.polish import GLANCE, LOOK, STUDY, TRIED_SCALES, Detection, Polisher, farther, shrunk
 from posewire.objects.detect.proposals import Proposer
 from posewire.objects.model import ObjectModel
 from posewire.objects.prepare.proximity import nearest_samples
@@ -121,7 +121,9 @@ def examples_from(
                 starts = np.array([_shaken(rng, model, truth.pose, rng.uniform(0.03, 0.15)) for _ in range(3)])
                 seeded.screen(model, starts[:2], ROUGH[:1], GLANCE)
                 seeded.polish(model, _shaken(rng, model, truth.pose, 0.02), truth.scale if rng.random() < 0.5 else 1.0)
-                seeded.resized(seeded.polish(model, seeded.screen(model, starts[2:], ROUGH[1:], LOOK)[0][0]))
+                seeded.resized(
+                    seeded.polish(model, seeded.screen(model, starts[2:], ROUGH[1:], LOOK)[0][0]), TRIED_SCALES
+                )
             if truth.visible > 0.02 and truth.genuine:
                 _follow(search, model, truth, [other.pose for each in truths.values() for other in each])
     return examples
@@ -141,10 +143,8 @@ def _miscolored(rng: np.random.Generator, found: Detection, pixels: Pixels) -> O
         colors, visible = surface.colors[mirrored], templates.visible_patches
         patches = patches._replace(values=rng.permutation(patches.values[:, ::-1]).copy())
     surface, variety = surface._replace(colors=np.array(colors, np.float32, order="C")), colors.var(axis=0).mean()
-    parts = {"surface": surface, "patches": patches, "visible_patches": visible}
-    return replace(
-        found.model, templates=templates._replace(colored=True, variety=color_variety(float(variety)), **parts)
-    )
+    templates = templates._replace(surface=surface, patches=patches, visible_patches=visible)
+    return replace(found.model, templates=templates._replace(colored=True, variety=color_variety(float(variety))))
 
 
 def _shaken(rng: np.random.Generator, model: ObjectModel, pose: Array, amount: float) -> Array:
@@ -161,7 +161,7 @@ def _follow(search: Recorder, model: ObjectModel, truth: Truth, places: Sequence
         pixels = pixels._replace(depth=np.zeros((0, 0), np.float32))
     elsewhere, swapped = truth.pose.copy(), truth.pose.copy()
     elsewhere[:3, 3] += normalised(rng.normal(0, (1, 0.4, 0.3))) * model.diameter * rng.uniform(0.6, 2)
-    swapped[:3, 3] = places[rng.integers(len(places))][:3, 3]
+    swapped[:3, 3] = places[int(rng.integers(len(places)))][:3, 3]
     starts = [_shaken(rng, model, truth.pose, amount) for amount in (0.01, 0.03, 0.06, 0.12, 0.3)]
     follower = replace(search, pixels=pixels)
     scale = truth.scale if abs(truth.scale - 1) > 0.05 else 1.0

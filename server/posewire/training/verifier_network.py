@@ -56,14 +56,14 @@ class VerifierNetwork(nn.Module):
 
     def forward(self, examples: Examples, chosen: Tensor, most: Sequence[int] = (999, 999)) -> Tensor:
         """Reads no more than the first `most` samples and lines."""
-        parts = []
+        parts, checks = [], examples.checks[chosen]
         for side, table in enumerate((examples.surface, examples.outline)):
             counts = examples.counts[chosen, side, None].clamp(max=most[side])
             readings = table[chosen, : int(counts.max())].float()
             shares = (torch.arange(readings.shape[1]) < counts) / counts.clamp(min=1)
             each = self.layers[2 * side + 1](self.layers[2 * side](readings).relu_()).relu_()
             parts.append((shares[:, None] @ each)[:, 0])
-        summary = self.scaling(torch.cat([*parts, examples.checks[chosen]], dim=1))
+        summary = self.scaling(torch.cat([*parts, _as_if_scanned(checks) if self.training else checks], dim=1))
         summary = functional.dropout(summary, 0.03, self.training)
         return self.layers[6](self.layers[5](self.layers[4](summary).relu()).relu())
 
@@ -73,6 +73,16 @@ class VerifierNetwork(nn.Module):
         layers[4][:-1] /= (self.scaling.running_var + self.scaling.eps).sqrt()[:, None]
         layers[4][-1] -= self.scaling.running_mean @ layers[4][:-1]
         return Weights(*(layer.contiguous().numpy() for layer in layers))
+
+
+def _as_if_scanned(checks: Tensor) -> Tensor:
+    """A scan has speckle and highlights that the real thing lacks, and its print matches less well than a render's."""
+    checks, (dice, weakening, patches, luck) = checks.clone(), torch.rand(4, len(checks))
+    columns: Any = Check(*checks.T)
+    speckled = (columns.colored > 0) & (columns.variety < 0.3) & (dice < 0.35)
+    columns.texture[:] = torch.where(speckled, 0.06 * luck, columns.texture * (0.25 + 1.5 * weakening).clamp(max=1))
+    columns.patches[:] = torch.where(speckled, columns.patches.maximum(0.5 + 0.38 * patches), columns.patches)
+    return checks
 
 
 def averaged(members: Sequence[Weights]) -> Weights:

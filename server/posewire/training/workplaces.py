@@ -122,7 +122,7 @@ class Workplaces:
 
     def _reach_in(self, placed: list[tuple[Solid, Array]], camera_from_world: Array) -> Array:
         """Adds an arm, which may hold the first thing. Sometimes the tracker misses the hand, or its arm."""
-        rng, arm = self._rng, self._arms.random(self._rng.choice([-1.0, 1.0]))
+        rng, arm = self._rng, self._arms.random(float(self._rng.choice([-1, 1])))
         pose = camera_from_world @ rigid((*rng.normal(0, 0.1, 2), rng.uniform(0, 0.15))) @ over_surface(rng, arm)
         joints, (thing, _) = transform(pose, arm.joints), placed[0]
         if rng.random() < 0.7:

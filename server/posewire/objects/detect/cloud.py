@@ -82,7 +82,7 @@ def large_planes(pixels: Pixels) -> list[Plane]:
     planes = []
     for _ in range(MAX_PLANES):
         guesses = np.column_stack([normals, -(points * normals).sum(axis=1)])[normals.any(axis=1)][:60]
-        on = max((_on_plane(points, normals, guess) for guess in guesses), key=np.sum, default=np.zeros(0, bool))
+        on = _on_best_plane(points, normals, guesses.astype(float))
         if on.sum() < PLANE_SAMPLES / 30:
             break
         centre = points[on].mean(axis=0)
@@ -92,6 +92,16 @@ def large_planes(pixels: Pixels) -> list[Plane]:
         planes.append(Plane(plane, float(areas[on].sum())))
         points, normals, areas = points[~on], normals[~on], areas[~on]
     return planes
+
+
+@kernel
+def _on_best_plane(points: Array, normals: Array, planes: Array) -> Array:
+    best, most = np.zeros(len(points), np.bool_), 0
+    for index in range(len(planes)):
+        on = _on_plane(points, normals, planes[index])
+        if on.sum() > most:
+            best, most = on, on.sum()
+    return best
 
 
 @kernel

@@ -22,7 +22,7 @@ MAX_CLOUD_POINTS = 8000
 OUTLINE_POSES = 12  # for each proposal
 FLAT_SHARE = 0.08
 SCREENED_SHARE = 0.2  # of the voted poses, which get more than one step
-UNPROMISING = -9.0  # the log odds of a screened pose
+UNPROMISING = -7.0  # the log odds of a screened pose
 SAME_PLACE, SAME_TURN_RAD = 0.12, 0.35  # in diameters, and radians
 
 

@@ -31,10 +31,7 @@ def proposal_profiles(points: Array, labels: Array) -> Profiles:
 
 def outline_poses(model: ObjectModel, proposals: Profiles, each: int) -> Array:
     """For every proposal that some view fits, the `each` best poses that differ."""
-    return _matched(model.profiles, model.templates.directions, proposals, each) if len(proposals.frames) else _NONE
-
-
-_NONE = np.zeros((0, 4, 4))
+    return _matched(model.profiles, model.templates.directions, proposals, each)
 
 
 @kernel
@@ -43,7 +40,7 @@ def _matched(views: Profiles, directions: Array, proposals: Profiles, each: int)
     for index in range(len(proposals.frames)):
         misfits = _misfits(views, proposals.reaches[index], proposals.tilts[index])
         for _ in range(each):
-            view, turn = divmod(misfits.argmin(), turns)
+            view, turn = divmod(int(misfits.argmin()), turns)
             if not misfits[view, turn] < MAX_MISFIT:
                 break
             turned = retract(np.eye(4), np.array([0.0, 0.0, 0.0, 0.0, 0.0, ANGLES[turn]]))

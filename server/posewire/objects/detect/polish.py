@@ -1,7 +1,7 @@
 """From a rough pose to a judged find: refining it, measuring its size, and trying its look-alike turns."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -26,11 +26,12 @@ from posewire.objects.verifier.network import Odds, Verifier, Weights, shipped_v
 
 # Surface samples, outline lines and texture patches.
 GLANCE, LOOK, STUDY = np.array([32, 16, 0]), np.array([64, 32, 12]), np.array([128, 64, 40])
-TOLERATED_SIZE_ERROR, MAX_SIZE_ERROR = 0.04, 0.18  # beyond the first, the mesh is tracked resized
+TOLERATED_SIZE_ERROR, MAX_SIZE_ERROR = 0.06, 0.18  # beyond the first, the mesh is tracked resized
 PLATEAU_RAD, PLATEAU_SCORE = 0.5, 0.5
 PERTURBATIONS, PERTURBATION_DIAMETERS, PERTURBATION_RAD = 6, 0.02, 0.07
 CLOSE_CALL_SCORE = 2.0
-HOPELESS_ODDS = -5.0
+HOPELESS_ODDS, SIZED_ODDS = -5.0, -6.0
+TRIED_SCALES = (0.9, 1.1)
 
 
 @dataclass(frozen=True)
@@ -108,15 +109,18 @@ class Polisher:
         return Detection(model, pose, 1.0, check, odds, appearance, find.confidence, find.matches)
 
     def thorough(self, found: Detection, seed: int = 0) -> Detection:
-        return self.perturbed(self.best_lookalike(self.resized(found)), seed)
+        found = self.perturbed(self.best_lookalike(self.resized(found, TRIED_SCALES)), seed)
+        return self.resized(found) if found.scale != 1 else found  # with the right turn, texture helps to measure
 
-    def resized(self, found: Detection) -> Detection:
+    def resized(self, found: Detection, scales: Sequence[float] = ()) -> Detection:
         """Scans are often a few percent off in size. The outline then gives one range, and depth another."""
-        if not (len(self.pixels.rgb) and len(self.pixels.depth)):
+        if not (len(self.pixels.rgb) and len(self.pixels.depth)) or found.odds.there < SIZED_ODDS:
             return found
-        scene = self.pixels, self.hands, found.appearance
-        pose, scale = _measured(found.model.templates, found.pose, found.scale, *scene, NO_MATCHES)
-        return ranked([found, self.polish(found.model, pose, scale)])[0]
+        start = ranked([found, *(self.polish(found.model, found.pose, scale) for scale in scales)])[0]
+        scene = self.pixels, self.hands, start.appearance
+        other = self.polish(found.model, *_measured(found.model.templates, start.pose, start.scale, *scene, NO_MATCHES))
+        best = other if other.score > start.score - PLATEAU_SCORE else start
+        return best if found.scale != 1 or best.score > found.score + PLATEAU_SCORE else found
 
     def perturbed(self, found: Detection, seed: int = 0, tries: int = PERTURBATIONS) -> Detection:
         """Fine texture and thin parts have narrow basins, so a promising pose is polished again from around itself."""
@@ -149,13 +153,16 @@ class Polisher:
         other = self.polish(model, middle, found.scale)
         return other if other.score > best.score - PLATEAU_SCORE else best
 
-    def ambiguity_m(self, model: ObjectModel, pose: Array, appearance: Array) -> float:
-        """The RMS error of the surface's points to be expected from look-alike turns which fit about as well."""
+    def ambiguity(self, model: ObjectModel, pose: Array, appearance: Array) -> tuple[float, float]:
+        """The RMS error of the surface's points to be expected from look-alike turns which fit about as well.
+
+        Then by how much the best of those turns scores above the pose.
+        """
         if not len(model.lookalikes):
-            return 0.0
+            return 0.0, 0.0
         scores = self.turned(model, pose, 1.0, appearance)[1]
         weights = np.exp(-((scores.max() - scores) ** 2))
-        return math.sqrt(weights[1:] @ model.lookalike_errors_m**2 / weights.sum())
+        return math.sqrt(weights[1:] @ model.lookalike_errors_m**2 / weights.sum()), scores.max() - scores[0]
 
     def turned(self, model: ObjectModel, pose: Array, scale: float, appearance: Array) -> tuple[Array, Array]:
         """The pose and then its look-alike turns, each refined by one step; and their scores."""

@@ -30,6 +30,8 @@ RIVAL_SIZE, TWIN_SIZE = 1.4, 1.08  # the ratios of size within which one object 
 CORRECTION_SCORE = 3.0  # how much better a look-alike turn must be to replace a tracked pose
 RECOVERY_REACH = (1.0, 1.5)  # the least and the most, in diameters from the last pose
 NEW_SHARE, NEW_CELLS = 0.25, 12  # a proposal is new if either this share of it is, or this many cells
+USUAL_IN_VIEW, LEAST_ODDS = 4, -2.5
+LEAST_PROMISE = -4.0
 USUAL_DIAMETERS_M, UNIT_SLIPS = (0.04, 0.45), (10.0, 0.1)
 
 
@@ -48,6 +50,11 @@ class Findings:
     found: Sequence[Detection]  # new objects, and better poses for tracked ones
     candidates: Sequence[Detection]  # all that were judged
     unit_slips: Mapping[ObjectModel, float]  # by what factor a mesh is too small, if it was found only so enlarged
+
+
+def usual_priors(models: Sequence[ObjectModel]) -> dict[ObjectModel, float]:
+    """Only a few objects are in view, however many are looked for, so each of a large library is less likely."""
+    return dict.fromkeys(models, max(math.log(USUAL_IN_VIEW / (1 + len(models))), LEAST_ODDS))
 
 
 def _anywhere(points: Array) -> Array:
@@ -110,10 +117,18 @@ class Search:
         recovered = {each.model for each in found if each.confidence >= ACCEPT}
         if remaining := [model for model in sought if model not in recovered]:
             clouds, effort = self._open_clouds, WHOLE_FRAME if self.new_cells is None else WHAT_IS_NEW
+            remaining = [model for model in remaining if not self._is_unlikely_copy(model)]
             each = self._for_each(remaining, lambda model: self._detect(model, clouds, effort))
             new = [detection for detections in each for detection in detections]
             found += new + [each for winner in self._winners(new) for each in self._rivals_of(winner, new, sought)]
         return found
+
+    def _is_unlikely_copy(self, model: ObjectModel) -> bool:
+        """Whether nothing new resembles an object that is tracked already. A hand would spoil that test."""
+        is_copy = any(shape.original is model for shape, _ in self.tracked) and model not in self.memories
+        if self.new_cells is None or len(self.hands) or not is_copy or self._proposals is EVERYTHING:
+            return False
+        return promise(model, self._open_clouds, self._polisher) < LEAST_PROMISE
 
     def _winners(self, candidates: Sequence[Detection]) -> list[Detection]:
         return compete([each for each in candidates if each.confidence >= self.least_confidence], self.tracked)

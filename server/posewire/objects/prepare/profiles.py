@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from posewire.compiled import Array
-from posewire.geometry.rigid import invert, look_at, rigid, transform
+from posewire.geometry.rigid import look_at, rigid
 from posewire.objects.prepare.templates import Templates
 
+SAMPLES = 100
 ANGLES = np.arange(32) * 2 * np.pi / 32
 _DIRECTIONS = np.stack([np.cos(ANGLES), np.sin(ANGLES)])
 
@@ -31,17 +32,15 @@ def profile(outline: Array, surface: Array, given_from_sight: Array) -> tuple[Ar
 
 
 def stacked(rows: list[tuple[Array, Array, Array]]) -> Profiles:
-    reaches, tilts, frames = zip(*rows) if rows else ((), (), ())
-    return Profiles(
-        *(np.array(part, np.float32).reshape(-1, len(ANGLES)) for part in (reaches, tilts)), np.array(frames)
-    )
+    reaches, tilts = (np.array([row[part] for row in rows], np.float32).reshape(-1, len(ANGLES)) for part in (0, 1))
+    return Profiles(reaches, tilts, np.reshape([row[2] for row in rows], (-1, 4, 4)).astype(float))
 
 
 def view_profiles(model: Templates) -> Profiles:
     rows = []
     for direction, outline, visible in zip(model.directions, model.contour_points, model.visible):
         object_from_sight = look_at((0, 0, 0), -direction, (0.31, 0.17, 0.93))
-        surface = model.surface.points[np.append(visible[visible >= 0][:100], 0)[: max(1, (visible >= 0).sum())]]
-        seen = (transform(invert(object_from_sight), points.astype(float)) for points in (outline, surface))
-        rows.append(profile(next(seen), next(seen), object_from_sight))
+        surface = model.surface.points[visible[: np.clip((visible >= 0).sum(), 1, SAMPLES)]]
+        outline, surface = (points @ object_from_sight[:3, :3] for points in (outline, surface))
+        rows.append(profile(outline, surface, object_from_sight))
     return stacked(rows)

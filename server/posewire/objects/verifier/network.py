@@ -14,6 +14,7 @@ from posewire.inference.manifest import SHIPPED_MODELS, read_model
 from posewire.objects.verifier.evidence import Evidence
 
 FILE = "object_verifier.npz"
+MIN_IN_SIGHT, NO_ODDS = 0.04, -20.0
 ACCEPT = 0.5  # the confidence that a pose needs to be reported
 
 
@@ -53,6 +54,8 @@ def shipped_verifier() -> Verifier:
 
 @kernel
 def weigh(weights: Weights, evidence: Evidence) -> Odds:
+    if evidence.check.outside + evidence.check.held + evidence.check.covered > 1 - MIN_IN_SIGHT:
+        return Odds(NO_ODDS, NO_ODDS, NO_ODDS)
     surface = _layer(weights.surface_2, _layer(weights.surface_1, evidence.surface, 0.0), 0.0)
     outline = _layer(weights.outline_2, _layer(weights.outline_1, evidence.outline, 0.0), 0.0)
     summary, first = np.zeros((1, len(weights.head_1) - 1), np.float32), 0

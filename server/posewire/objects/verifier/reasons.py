@@ -5,7 +5,7 @@ import math
 from posewire.objects.verifier.evidence import Check
 
 MIN_PIXELS = 30  # along a diameter
-SIZE_WORTH_SAYING = 0.04
+SIZE_WORTH_SAYING = 0.045
 
 
 def main_reason(check: Check, scale: float) -> str:
