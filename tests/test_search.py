@@ -170,6 +170,15 @@ def test_a_doubtful_find_waits_for_later_frames(model):
         assert len(doubts.confirmed(later, 0)) == confirmed and not doubts
 
 
+def test_of_two_objects_that_fit_one_place_the_one_that_is_found_elsewhere_gives_way(model):
+    box, twin = model("box"), replace(model("box"), name="twin")
+    polisher, doubts = Polisher(Views(two_boxes(1, 1)[0].frame).pixels, NO_CAPSULES), Doubts()
+    first, second = (polisher.polish(each, on_desk(-0.1)) for each in (box, twin))
+    assert doubts.screened([first], [first, second]) == [] == doubts.confirmed(polisher, 0)
+    later = [doubts.confirmed(replace(polisher, priors={box: -2.0}), seed) for seed in range(8)]
+    assert [found.model for finds in later for found in finds] == [twin]
+
+
 def test_the_command_line_takes_hints_and_gives_statuses_through_a_server(start_server, meshes, tmp_path):
     from posewire.sources.recording import Recorder
     from posewire.wire.frames import write_frame

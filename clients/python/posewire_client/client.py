@@ -68,7 +68,7 @@ class Client:
             every_frame=every_frame,
             stills=stills,
             detail=poses_pb2.Detail(openxr_joints=openxr, hand_mesh=mesh, searches=searches),
-            copies=[service_pb2.Copies(name=name, count=count) for name, count in (copies or {}).items()],
+            copies=[service_pb2.ObjectCount(name=name, count=count) for name, count in (copies or {}).items()],
             workspace=workspace,
             publisher_key=key or secrets.token_urlsafe(16),
         )

@@ -219,7 +219,7 @@ class ObjectTracks:
                 shape.original is found.model and collide((shape, pose), found.placed) for shape, pose in search.doubted
             ):
                 rivals[0].resume(views, now, hands)  # a look-alike turn fits better
-        self._admit(views, new if self._stills else self._doubts.screened(new), hands)
+        self._admit(views, new if self._stills else self._doubts.screened(new, findings.candidates), hands)
         present = {track.model for track in self._seen()}
         for model in findings.searched:
             self._schedule.searched(then_s, model, search.new_cells is None, model in present)

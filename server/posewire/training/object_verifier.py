@@ -36,7 +36,7 @@ from posewire.training.workplaces import Workplaces, random_mesh
 
 MESHES = 260
 ROUNDS = ((120, 700), (300, 1500), (400, 3000), (1000, 10_000))  # rendered frames, and training steps
-MEMBERS = {"screen": 1, "find": 3, "follow": 1}  # the other two run too often for more
+MEMBERS = {"screen": 1, "find": 6, "follow": 1}  # the other two run too often for more
 ABSENT = 5  # meshes sought in vain in each frame
 REAL_FRAMES, REAL_ABSENT = 12, 12  # of each scene in each round, and in each of those frames
 WITHOUT_COLOR = 0.15

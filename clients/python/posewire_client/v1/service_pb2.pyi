@@ -22,7 +22,7 @@ UNITS_CM: Units
 UNITS_MM: Units
 UNITS_IN: Units
 
-class Copies(_message.Message):
+class ObjectCount(_message.Message):
     __slots__ = ("name", "count")
     NAME_FIELD_NUMBER: _ClassVar[int]
     COUNT_FIELD_NUMBER: _ClassVar[int]
@@ -56,9 +56,9 @@ class FeedOptions(_message.Message):
     publisher_key: str
     heartbeats: bool
     highest_id: int
-    copies: _containers.RepeatedCompositeFieldContainer[Copies]
+    copies: _containers.RepeatedCompositeFieldContainer[ObjectCount]
     workspace: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, feed: _Optional[str] = ..., objects: _Optional[_Iterable[str]] = ..., no_objects: _Optional[bool] = ..., max_hands: _Optional[int] = ..., hand_length_m: _Optional[float] = ..., every_frame: _Optional[bool] = ..., stills: _Optional[bool] = ..., detail: _Optional[_Union[_poses_pb2.Detail, _Mapping]] = ..., publisher_key: _Optional[str] = ..., heartbeats: _Optional[bool] = ..., highest_id: _Optional[int] = ..., copies: _Optional[_Iterable[_Union[Copies, _Mapping]]] = ..., workspace: _Optional[_Iterable[float]] = ...) -> None: ...
+    def __init__(self, feed: _Optional[str] = ..., objects: _Optional[_Iterable[str]] = ..., no_objects: _Optional[bool] = ..., max_hands: _Optional[int] = ..., hand_length_m: _Optional[float] = ..., every_frame: _Optional[bool] = ..., stills: _Optional[bool] = ..., detail: _Optional[_Union[_poses_pb2.Detail, _Mapping]] = ..., publisher_key: _Optional[str] = ..., heartbeats: _Optional[bool] = ..., highest_id: _Optional[int] = ..., copies: _Optional[_Iterable[_Union[ObjectCount, _Mapping]]] = ..., workspace: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class TrackRequest(_message.Message):
     __slots__ = ("options", "frame", "clock_offset_ns", "frames_unsent")

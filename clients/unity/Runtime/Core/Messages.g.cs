@@ -725,7 +725,7 @@ namespace Posewire.V1
         }
     }
 
-    public sealed class Copies : IMessage
+    public sealed class ObjectCount : IMessage
     {
         public string Name = "";
         public uint Count;
@@ -767,7 +767,7 @@ namespace Posewire.V1
         public string PublisherKey = "";
         public bool Heartbeats;
         public uint HighestId;
-        public readonly Repeated<Copies> Copies = new Repeated<Copies>();
+        public readonly Repeated<ObjectCount> Copies = new Repeated<ObjectCount>();
         public readonly List<float> Workspace = new List<float>();
         public void Clear()
         {

@@ -122,11 +122,11 @@ class Polisher:
         best = other if other.score > start.score - PLATEAU_SCORE else start
         return best if found.scale != 1 or best.score > found.score + PLATEAU_SCORE else found
 
-    def perturbed(self, found: Detection, seed: int = 0, tries: int = PERTURBATIONS) -> Detection:
+    def perturbed(self, found: Detection, seed: int = 0) -> Detection:
         """Fine texture and thin parts have narrow basins, so a promising pose is polished again from around itself."""
         rng, model = np.random.default_rng(seed), found.model
         spread = np.repeat([PERTURBATION_DIAMETERS * model.diameter, PERTURBATION_RAD], 3)
-        for attempt in range(tries):
+        for attempt in range(PERTURBATIONS):
             if found.is_hopeless:
                 break
             start = retract(found.pose, rng.normal(0, spread) * (attempt > 0))

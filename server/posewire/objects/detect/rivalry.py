@@ -51,14 +51,14 @@ def collide(one: Placed, other: Placed) -> bool:
     return False
 
 
-def _claim_odds(found: Detection) -> float:
+def claim_odds(found: Detection) -> float:
     """The verifier tells an object from chance, and is as sure of a bare shape as of its twin whose colours match."""
     return found.odds.alike + COLOR_ODDS * found.check.colored * found.check.hue
 
 
 def compete(found: Sequence[Detection], tracked: Sequence[Placed]) -> list[Detection]:
     winners, taken = [], list(tracked)
-    for detection in sorted(found, key=_claim_odds, reverse=True):
+    for detection in sorted(found, key=claim_odds, reverse=True):
         if not any(collide(detection.placed, other) for other in taken):
             winners.append(detection)
             taken.append(detection.placed)

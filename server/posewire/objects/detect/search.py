@@ -12,6 +12,7 @@ import numpy as np
 from posewire.compiled import Array
 from posewire.frames.views import Views
 from posewire.geometry.capsules import near_capsules
+from posewire.geometry.vectors import clamp
 from posewire.inference.runtime import Runtime
 from posewire.objects.cues.appearance import UNKNOWN
 from posewire.objects.detect.cloud import Plane, SceneClouds, large_planes
@@ -30,7 +31,7 @@ RIVAL_SIZE, TWIN_SIZE = 1.4, 1.08  # the ratios of size within which one object 
 CORRECTION_SCORE = 3.0  # how much better a look-alike turn must be to replace a tracked pose
 RECOVERY_REACH = (1.0, 1.5)  # the least and the most, in diameters from the last pose
 NEW_SHARE, NEW_CELLS = 0.25, 12  # a proposal is new if either this share of it is, or this many cells
-USUAL_IN_VIEW, LEAST_ODDS = 4, -2.5
+USUAL_LIBRARY, PRIOR_ODDS = 5, (-2.5, 1.0)  # the size that the verifier's own odds suit, and the most that they move
 LEAST_PROMISE = -4.0
 USUAL_DIAMETERS_M, UNIT_SLIPS = (0.04, 0.45), (10.0, 0.1)
 
@@ -54,7 +55,7 @@ class Findings:
 
 def usual_priors(models: Sequence[ObjectModel]) -> dict[ObjectModel, float]:
     """Only a few objects are in view, however many are looked for, so each of a large library is less likely."""
-    return dict.fromkeys(models, max(math.log(USUAL_IN_VIEW / (1 + len(models))), LEAST_ODDS))
+    return dict.fromkeys(models, clamp(math.log(USUAL_LIBRARY / max(len(models), 1)), *PRIOR_ODDS))
 
 
 def _anywhere(points: Array) -> Array:
