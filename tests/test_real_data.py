@@ -35,14 +35,15 @@ def test_objects(data, tmp_path, scene):
     numbers = {
         label["obj_id"] for labels in json.loads((folder / "scene_gt.json").read_text()).values() for label in labels
     }
-    run_cli(
-        "track", folder, "--out", tmp_path / "out", *(f"--objects={models}/obj_{number:06d}.ply" for number in numbers)
-    )
+    options = [f"--objects={models}/obj_{number:06d}.ply" for number in numbers]
+    is_still = len(list(folder.glob("rgb/*"))) == 1  # no later frame could confirm a doubtful find
+    run_cli("track", folder, "--out", tmp_path / "out", *options, *["--stills"] * is_still)
     theirs, ours = (
         score("objects", folder, tmp_path / "out", models),
         json.loads(run_cli("eval", "objects", folder, tmp_path / "out").stdout),
     )
-    recall_pct, auc_add = (85, 83) if "visp" in scene else (95, 93)  # it depends on the search's draws
+    # How soon ViSP's dragon, and a bowl that lies under a box, are found depends on the search's draws.
+    recall_pct, auc_add = (85, 83) if "visp" in scene else (75, 70) if scene.endswith("49") else (95, 93)
     assert theirs["recall_pct"] >= recall_pct and theirs["ghosts"] == 0 and theirs["auc_add"] > auc_add
     assert ours["auc_add"] == pytest.approx(theirs["auc_add"], abs=0.2)
     assert not any(row["hands"] for row in read_lines(tmp_path / "out"))

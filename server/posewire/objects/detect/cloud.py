@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -48,11 +47,15 @@ class SceneClouds:
         keep = wanted(points)
         self._pixels, self.points, self.labels = pixels, points[keep], labels[keep]
         self._clouds: dict[int, Cloud] = {}
+        self._profiles: dict[tuple[int, ...], Profiles] = {}
         self._planes = planes
 
-    @cached_property
-    def profiles(self) -> Profiles:
-        return proposal_profiles(self.points, self.labels)
+    def profiles(self, without: tuple[int, ...] = ()) -> Profiles:
+        """Of the proposals, apart from those with the given labels."""
+        if without not in self._profiles:
+            kept = ~np.isin(self.labels, without)
+            self._profiles[without] = proposal_profiles(self.points[kept], self.labels[kept])
+        return self._profiles[without]
 
     def at(self, spacing_m: float) -> Cloud:
         level = round(2 * math.log2(spacing_m))

@@ -38,7 +38,7 @@ WHOLE_FRAME, WHAT_IS_NEW, ONE_PLACE = Effort(160, 20, 6), Effort(40, 6, 2), Effo
 
 def promise(model: ObjectModel, clouds: SceneClouds, polisher: Polisher) -> float:
     """How much the object looks like any proposal, in size, shape and colour, for a fiftieth of a search's cost."""
-    poses = outline_poses(model, clouds.profiles, 2)
+    poses = outline_poses(model, clouds.profiles(), 2)
     return float(polisher.screen(model, poses, ROUGH[2:3], GLANCE)[1].max(initial=UNPROMISING))
 
 
@@ -55,8 +55,9 @@ def detect(
     if len(clouds.points) < MIN_READINGS:
         return []
     cloud, rng = clouds.at(model.pairs.spacing * 0.8), np.random.default_rng(seed)
-    poses = _hypotheses(model, cloud, len(polisher.pixels.rgb) > 0, rng, names or {}, appearance, effort.references)
-    outlined = outline_poses(model, clouds.profiles, OUTLINE_POSES)
+    others = tuple(label for label, name in (names or {}).items() if name != model.name)
+    poses = _hypotheses(model, cloud, len(polisher.pixels.rgb) > 0, rng, others, appearance, effort.references)
+    outlined = outline_poses(model, clouds.profiles(others), OUTLINE_POSES)
     poses, scores = polisher.screen(model, np.concatenate([poses, outlined]), ROUGH[:1], GLANCE)
     chosen = np.argsort(-scores)[: 1 + int(SCREENED_SHARE * len(poses))]
     poses, scores = polisher.screen(model, poses[chosen], ROUGH[1:], LOOK)
@@ -77,11 +78,11 @@ def _hypotheses(
     cloud: Cloud,
     with_color: bool,
     rng: np.random.Generator,
-    names: Mapping[int, str],
+    others: tuple[int, ...],
     appearance: Array,
     references: int,
 ) -> Array:
-    allowed = ~np.isin(cloud.labels, [label for label, name in names.items() if name != model.name])
+    allowed = ~np.isin(cloud.labels, others)
     # No object has a flat face this large. Tops of several copies can add up to one, so a little of it is kept.
     flat = cloud.plane_areas > model.diameter**2
     keep = rng.permutation(np.flatnonzero(allowed & (~flat | (rng.random(len(flat)) < FLAT_SHARE))))[:MAX_CLOUD_POINTS]

@@ -120,7 +120,9 @@ class Polisher:
         scene = self.pixels, self.hands, start.appearance
         other = self.polish(found.model, *_measured(found.model.templates, start.pose, start.scale, *scene, NO_MATCHES))
         best = other if other.score > start.score - PLATEAU_SCORE else start
-        return best if found.scale != 1 or best.score > found.score + PLATEAU_SCORE else found
+        # What was gained may be a better pose, and not a better size.
+        plain = ranked([self.polish(found.model, best.pose), *[found] * (found.scale == 1)])[0]
+        return best if best.score > plain.score + PLATEAU_SCORE else plain
 
     def perturbed(self, found: Detection, seed: int = 0) -> Detection:
         """Fine texture and thin parts have narrow basins, so a promising pose is polished again from around itself."""

@@ -148,10 +148,11 @@ class Search:
 
         if not (rivals := [model for model in self.rivals if model is not winner.model and is_rival(model)]):
             return []
-        clouds = self._clouds(EVERYTHING.labels, lambda points: on_surfaces([winner.placed], points))
+        labels = (self._proposals if self._proposals.names else EVERYTHING).labels
+        clouds = self._clouds(labels, lambda points: on_surfaces([winner.placed], points))
         if self.most is not None and len(rivals) > self.most:
             rivals = sorted(rivals, key=lambda model: -promise(model, clouds, self._polisher))[: self.most]
-        return [each for model in rivals for each in detect(model, clouds, self._polisher, self.seed, effort=ONE_PLACE)]
+        return [each for model in rivals for each in self._detect(model, clouds, ONE_PLACE)]
 
     def _unit_slip(self, model: ObjectModel, found: Sequence[Detection]) -> float | None:
         """A mesh of an unusual size that is not found may have been given the wrong unit."""
