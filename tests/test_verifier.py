@@ -45,7 +45,7 @@ def test_the_recipe_learns_and_its_network_is_the_one_that_runs(model, pixels, m
     torch = pytest.importorskip("torch", reason="the train extra is not installed")
     from posewire.training import object_verifier, verifier_network
 
-    seen = [evidence(model, pixels, rigid((x, 0, 0)) @ on_desk()) for x in (0, 0.03, 1)]
+    seen = [evidence(model, pixels, rigid((x, 0, 0)) @ on_desk()) for x in (0, 0.03, 0.1)]
     rows = [np.array([*each.check, *[i == 0] * 3, 1], np.float32) for i, each in enumerate(seen)]
     examples = verifier_network.Examples.of([(*each[1:], row) for each, row in zip(seen, rows)])
     network = verifier_network.VerifierNetwork()

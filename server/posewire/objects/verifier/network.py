@@ -54,7 +54,8 @@ def shipped_verifier() -> Verifier:
 
 @kernel
 def weigh(weights: Weights, evidence: Evidence) -> Odds:
-    if evidence.check.outside + evidence.check.held + evidence.check.covered > 1 - MIN_IN_SIGHT:
+    check = evidence.check
+    if (1 - check.outside - check.held - check.covered if check.with_color else check.matched) < MIN_IN_SIGHT:
         return Odds(NO_ODDS, NO_ODDS, NO_ODDS)
     surface = _layer(weights.surface_2, _layer(weights.surface_1, evidence.surface, 0.0), 0.0)
     outline = _layer(weights.outline_2, _layer(weights.outline_1, evidence.outline, 0.0), 0.0)
@@ -64,10 +65,11 @@ def weigh(weights: Weights, evidence: Evidence) -> Odds:
             for k in range(samples.shape[1]):
                 summary[0, first + k] += samples[i, k] * np.float32(1 / len(samples))
         first += samples.shape[1]
-    for k, value in enumerate(evidence.check):
+    for k, value in enumerate(check):
         summary[0, first + k] = value
     odds = _layer(weights.head_3, _layer(weights.head_2, _layer(weights.head_1, summary, 0.0), 0.0), -np.inf)
-    return Odds(odds[0, 0] * 1.0, odds[0, 1] * 1.0, odds[0, 2] * 1.0)
+    alike = odds[0, 1] if check.with_color else odds[0, 2]  # to depth, a print does not tell turns apart
+    return Odds(odds[0, 0] * 1.0, alike * 1.0, odds[0, 2] * 1.0)
 
 
 @kernel
