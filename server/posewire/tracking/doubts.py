@@ -35,7 +35,7 @@ class _Doubt:
 
     @property
     def is_confirmed(self) -> bool:
-        return self.odds >= np.interp(self.looks, *CONFIRMING)
+        return self.odds >= float(np.interp(self.looks, *CONFIRMING))
 
 
 def _are_rivals(one: Detection, other: Detection) -> bool:
